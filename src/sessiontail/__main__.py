@@ -1,0 +1,3 @@
+from sessiontail.cli import main
+
+main()

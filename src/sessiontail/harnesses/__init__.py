@@ -1,0 +1,1 @@
+"""Adapters: each turns one harness's records into messages."""

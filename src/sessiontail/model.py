@@ -1,0 +1,69 @@
+"""What the stages hand to each other.
+
+A harness writes session files of records. An adapter turns records into messages. A session's own
+messages make a document of lines, and a delivery takes those lines to a bank.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["user", "assistant", "delegator", "tool", "summary"]
+Kind = Literal["user", "assistant", "delegator", "thinking", "tool_call", "tool_result", "summary"]
+Relation = Literal["fork", "subagent"]
+
+
+class Parent(Struct, frozen=True):
+    id: str  # a session of the same harness
+    relation: Relation
+
+
+class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a file has said of a session so far. None is "not said": it erases nothing."""
+
+    id: str
+    agent_id: str | None = None  # a subagent that has no session id of its own; `id` is its parent
+    parent: Parent | None = None
+    agent: str | None = None  # a subagent's name, which rules can match
+    cwd: str | None = None  # may change from message to message; the first own one counts
+    started_at: str | None = None  # without it, the time of the first own message
+    created_at: str | None = None  # only orders files, where there is no `started_at`
+    name: str | None = None  # never one taken over from another session; "" clears it
+    upkeep: str | None = None  # what a machine made it for, in words for the user
+    reusable_id: bool = False  # another session may have this id; `started_at` tells them apart
+    ended: bool = False  # the harness has just closed it
+
+
+class Part(Struct, frozen=True, gc=False):
+    """A piece of a message, whole and unredacted: policy cuts, never the adapter."""
+
+    kind: Kind
+    text: str = ""
+    tool: str | None = None
+    arguments: object = None  # a tool call's, decoded: an object, or a string of free text
+
+
+class Message(Struct, gc=False):
+    session: Session
+    # A message is known if any one of its keys was seen before, in any file of the harness.
+    # They are made of the file's own facts, survive a copy, and never change between releases.
+    keys: tuple[str, ...]
+    timestamp: str  # see `timestamps.normal`
+    parts: list[Part]
+
+
+class Inherited(Struct, frozen=True):
+    """The file's messages since the last such mark are copies of `ancestor`'s."""
+
+    ancestor: str  # a session of the same harness
+
+
+Event = Session | Message | Inherited
+
+
+class Line(Struct, frozen=True, gc=False):
+    """One line of a document: filtered, redacted and never changed."""
+
+    role: Role
+    content: str
+    timestamp: str

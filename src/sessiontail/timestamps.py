@@ -1,0 +1,25 @@
+"""Times from session files, in one form that sorts as text: 2026-03-01T09:00:00.000Z."""
+
+import re
+from datetime import UTC, datetime
+
+EPOCH = "1970-01-01T00:00:00.000Z"
+_is_normal = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII).fullmatch
+_MILLISECONDS_FROM = 1e11  # as seconds, the year 5138
+
+
+def normal(value: object) -> str | None:
+    """Read ISO 8601 (local if it has no zone), or seconds or milliseconds since the epoch."""
+    try:
+        if isinstance(value, str):
+            return value if _is_normal(value) else of(datetime.fromisoformat(value))
+        if isinstance(value, int | float):
+            seconds = value / 1000 if value > _MILLISECONDS_FROM else value
+            return of(datetime.fromtimestamp(seconds, UTC))
+    except (ValueError, OverflowError, OSError):
+        pass
+    return None
+
+
+def of(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
