@@ -1,0 +1,77 @@
+"""Fixtures for every test. `docs/contributing.md` describes the rig."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from rig import network
+from rig.hindsight import Hindsight
+from rig.machine import Machine
+from rig.relay import Relay
+from rig.server.install import install
+from rig.server.instance import Instance, Settings
+
+INHERITED = ("PATH", "TMPDIR", "PYTEST_CURRENT_TEST")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Keeps the test away from the real user's files, settings and servers."""
+    scratch = tmp_path_factory.mktemp("user")
+    (scratch / "home").mkdir()
+    for name in os.environ.keys() - INHERITED:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(scratch / "home"))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.chdir(scratch)
+    with network.guard() as refused:
+        yield scratch / "home"
+    assert not refused, f"the test tried to reach {refused}"
+
+
+@pytest.fixture
+def machine(home):
+    with Machine(home) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="session")
+def _server():
+    """The server's instance, and its installation if this run owns the server."""
+    if borrowed := os.environ.get("SESSIONTAIL_TEST_SERVER"):
+        instance = Instance.load(Path(borrowed))
+        if not instance.running("api"):
+            pytest.exit(f"SESSIONTAIL_TEST_SERVER: no server is running in {borrowed}", 2)
+        yield instance, None
+        return
+    installation = install()
+    instance = Instance(Path(tempfile.mkdtemp(prefix="hindsight-server-")))
+    instance.folder.chmod(0o711)  # under root, Postgres runs as another user
+    try:
+        instance.start(Settings(), installation)
+        yield instance, installation
+    finally:
+        instance.stop()
+        shutil.rmtree(instance.folder)
+
+
+@pytest.fixture
+def hindsight(_server, home):
+    with Hindsight(*_server) as hindsight:
+        yield hindsight
+
+
+@pytest.fixture
+def relay(hindsight):
+    with Relay(hindsight.url) as relay:
+        yield relay
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "hindsight" in item.fixturenames:
+            item.add_marker(pytest.mark.server)

@@ -1,0 +1,1 @@
+"""A real Hindsight on loopback, with its own Postgres and a stub LLM. Needs Linux."""
