@@ -1,0 +1,85 @@
+"""A folder's project, from git's own files. Git is never run: it can hang, or be missing."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_HOME = r"(?:^(?:[A-Za-z]:|/var|/mnt/[a-z])?/(?:home|Users)/[^/]+|^/root|^~)"
+
+# Where tools put worktrees, so that a path still names its repository once the folder is gone.
+_WORKTREE_LAYOUTS = (
+    r"/\.codex/worktrees/[^/]+/([^/]+)",
+    rf"{_HOME}/\.(?:cursor/|superset/|windsurf/)?worktrees/([^/]+)",
+    r"/(?:\.claude-worktrees|copilot-worktrees|conductor/workspaces)/([^/]+)",
+    r"/([^/]+)/\.(?:[\w-]+/)?worktrees/",
+    r"/([^/]+?)(?:\.|-|__)worktrees/",
+)
+
+
+def project_name(cwd: str) -> str:
+    """The name of the repository that holds cwd, or once did; else the folder's own name."""
+    if root := repository_root(cwd):
+        return _repository_name(root)
+    path = cwd.replace("\\", "/") if _WINDOWS_PATH.match(cwd) else cwd
+    from_home = re.sub(f"^{re.escape(_home().as_posix())}(?=/)", "~", path)
+    for layout in _WORKTREE_LAYOUTS:
+        if (found := re.search(layout, from_home)) and not re.search(
+            f"{_HOME}$", from_home[: found.end(1)]
+        ):
+            return found[1]
+    return PurePosixPath(path).name or path
+
+
+def repository_root(cwd: str) -> Path | None:
+    """The nearest checkout at or above cwd, which itself need not exist any more."""
+    if not os.path.isabs(cwd):  # Relative, or another system's: it says nothing of this disk.
+        return None
+    start, home = _real(cwd), _real(_home())
+    for folder in (start, *start.parents):
+        # A repository at the home folder holds dotfiles, not every project below it.
+        if not folder.name or (folder == home and folder != start):
+            break
+        if os.path.exists(folder / ".git") or _is_bare(folder):
+            return folder
+    return None
+
+
+def _repository_name(root: Path) -> str:
+    pointer = _first_line(root / ".git")
+    if not pointer.startswith("gitdir:"):
+        return root.name.removesuffix(".git") or root.name
+    git_dir = _real(root / pointer.removeprefix("gitdir:").strip().replace("\\", "/"))
+    if common := _first_line(git_dir / "commondir"):
+        shared = _real(git_dir / common)
+    elif git_dir.parent.name == "worktrees":  # Pruned, or its repository has moved.
+        shared = git_dir.parent.parent
+    else:  # A submodule, or a checkout whose git folder is kept elsewhere.
+        return root.name
+    hidden = shared.name in (".git", ".bare", ".repo")
+    return (shared.parent.name if hidden else shared.name.removesuffix(".git")) or root.name
+
+
+def _is_bare(folder: Path) -> bool:
+    return folder.suffix == ".git" and os.path.isfile(folder / "HEAD")
+
+
+def _first_line(path: Path) -> str:
+    if not os.path.isfile(path):  # Opening a pipe would block.
+        return ""
+    try:
+        with path.open("rb") as file:
+            return file.readline(4096).decode("utf-8-sig", "replace").strip()
+    except OSError:
+        return ""
+
+
+def _real(path: str | Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except (OSError, ValueError):
+        return Path(path)
+
+
+def _home() -> Path:
+    return Path(os.path.expanduser("~"))

@@ -1,0 +1,198 @@
+"""The built-in rules, in RE2's syntax. Where two find the same secret, the earlier names it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sessiontail.policy.secret_values import (
+    is_key,
+    is_opaque,
+    is_password,
+    is_strong_password,
+    is_token,
+    is_unquoted_password,
+)
+from sessiontail.policy.secret_vendors import VENDORS
+
+Test = Callable[[str], bool]
+
+
+class Rule(NamedTuple):
+    name: str
+    # A short pattern that is in every match. All hints run as one automaton, which long repeats
+    # would slow a hundredfold.
+    hint: str
+    pattern: str  # The one group that takes part in a match is the secret.
+    is_secret: Test = bool
+    is_bare_secret: Test | None = None  # If set, it judges the last group: an unquoted value.
+
+
+# Tool calls arrive as JSON, where a quote is \" and a line break is \n.
+_QUOTE = r"""\\*["'`]"""
+_BREAK = r"(?:\s|\\+[nrt])"
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m|\\u00[0-9a-f]{2})"
+_SAME_COMMAND = r"\b[^\n|;&]*?\s"
+
+_QUOTED = (
+    r"""[bru]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|`([^`\n]+)`"""
+    r"""|\\+"((?:[^"\\\n]|\\\\[^"\\\n])+)\\+"|[“‘]([^“”‘’\n]+)[”’])"""  # noqa: RUF001
+)
+# Symbols count only near the start, so that a run of `a=b=c=…` is not read again from each name.
+_BARE = r"([!#-&(-\[\]-_a-~\x{c0}-\x{52f}]{1,64}[\w+/.~%-]*=*)"
+_ASSIGN = (
+    rf"(?:{_QUOTE}\]?|\*\*)?[ \t]*(?::[ \t]*&?(?:[sS]tr(?:ing)?)[ \t]*=|:=|=>|[:=])(?:\*\* )?[ \t]*"
+)
+_PAIR = rf"{_QUOTE}(?:,|,?{_BREAK}+{_QUOTE}value{_QUOTE}:| value=)[ \t]*"
+_IS = r"(?:(?: (?:for|to|of|on) [^\n=:]{1,40}?)? (?:is|was)(?: now| still| set to)?:? | to | )"
+
+_PASSWORD = rf"(?i:pass(?:w(?:or)?d|phrase|code)|{_START}(?:pass|pw|psk)|[a-z_;]pwd)"
+_SECRET = r"(?i:secret(?:[_-]?key(?:_base)?)?)"
+_TOKEN = (
+    r"(?i:token|secret|credentials?|auth|passw(?:or)?d|secret_key_base|session_?id|(?:api|app|access"
+    r"|account|admin|auth|client|encryption|licen[sc]e|master|private|secret|service|signing"
+    r"|subscription)[ _.-]?key(?:-data)?)"
+)
+_SUFFIX = r"(?:_?\d|(?i:_(?:prod|production|dev|staging|test|live|old|new|value|b64|base64)))?"
+
+_EDGE = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+# Up to the END line if there is one, else for as long as the lines look like a key's.
+_KEY_GAP = rf"""(?:{_BREAK}|["',>#]|\\"|\d+(?:→|\t|: ))"""
+_KEY_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,80}"
+_KEY_TEXT = r"(?:[A-Za-z0-9+/=]|\\/)"
+_PRIVATE_KEY = (
+    rf"(-{{4,5}} ?BEGIN {_EDGE}(?:{_KEY_GAP}|{_KEY_HEADER})*"
+    rf"(?:(?:\+{_KEY_GAP}*)*{_KEY_TEXT}{{16,}}{_KEY_GAP}*)*?"
+    rf"(?:\+{_KEY_GAP}*)*{_KEY_TEXT}{{16,}}(?:(?:{_KEY_GAP}|\+)+{_KEY_TEXT}{{16,}})*"
+    rf"(?:(?:{_KEY_GAP}|{_KEY_TEXT})*-{{4,5}} ?END {_EDGE})?)"
+)
+
+
+def _shape(name: str, hint: str, shape: str, is_secret: Test = is_key) -> Rule:
+    """A secret that is known by its own looks."""
+    return Rule(name, hint, f"{_START}({shape})", is_secret)
+
+
+def _after(name: str, lead: str, quoted: Test, bare: Test, hint: str = "") -> Rule:
+    """A secret that is known by what leads up to it, with a test for each way to write it."""
+    return Rule(name, hint or lead, f"(?:{lead})(?:{_QUOTED}|{_BARE})", quoted, bare)
+
+
+def _flag(program: str, flag: str) -> Rule:
+    lead = rf"(?:{program}){_SAME_COMMAND}(?:{flag})"
+    return _after("password", lead, is_password, _is_argument, hint=rf"(?:{program})\s")
+
+
+def _is_argument(value: str) -> bool:
+    return not value.startswith("-") and is_password(value)
+
+
+def _never(value: str) -> bool:
+    return False
+
+
+RULES = (
+    Rule("private-key", "PRIVATE KEY", _PRIVATE_KEY),
+    Rule("private-key", "Private-Lines", rf"Private-Lines: \d+((?:{_BREAK}+{_KEY_TEXT}{{16,}})+)"),
+    _shape(
+        "private-key",
+        "LS0tLS1CRUdJTiB",
+        r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=]+",
+    ),
+    *(_shape(name, start, f"(?:{start}){rest}") for name, start, rest in VENDORS),
+    _shape("jwt", "eyJ", r"eyJ[\w-]{10,}\.[\w-]*(?:\.[\w-]+)+", bool),
+    _shape("terraform-token", r"\.atlasv1\.", r"\w{14}\.atlasv1\.[\w=-]{60,}"),
+    _shape("mailchimp-key", r"-us\d", r"[0-9a-f]{32}-us\d\d?"),
+    _shape("airtable-token", r"\bpat\w{14}\.", r"pat\w{14}\.[0-9a-f]{64}"),
+    _shape("discord-token", r"\.G[\w-]{5}\.", r"[MNO][\w-]{23,27}\.G[\w-]{5}\.[\w-]{27,}"),
+    Rule("telegram-token", r"\d:AA", r"(\d{8,12}:AA[\w-]{32,})", is_key),
+    Rule(
+        "webhook",
+        r"hooks\.slack\.com|/api/webhooks/|/webhookb2/",
+        r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks|office\.com/webhookb2)"
+        r"/([\w/@-]{30,})",
+        is_key,
+    ),
+    Rule("url-password", r"://[^\s/]*@", r"""://[^\s/:"'`]*:([^\s/"`\\]+)@""", is_password),
+    Rule("url-password", r"://[^\s/]*@", r"://([\w.~-]{20,})(?::[\w-]*)?@", is_token),
+    Rule("url-password", r"@tcp\(", r"\w:([^\s:\"'`]+)@tcp\(", is_password),
+    Rule(
+        "url-signature", "(?i:sig|signature)=", r"[?&;-](?i:sig|signature)=([\w%+/=-]+)", is_token
+    ),
+    _after(
+        "authorization",
+        rf"(?i:authorization)(?:{_ASSIGN}|{_PAIR}){_QUOTE}?(?:[A-Za-z-]+ )",
+        is_strong_password,
+        is_strong_password,
+    ),
+    _after("authorization", rf"(?i:bearer +|authorization{_ASSIGN})", is_token, is_token),
+    Rule(
+        "cookie",
+        "(?i:cookie)|curl ",
+        rf"(?:(?i:cookie){_ASSIGN}|--cookie[ =]|\s-b ){_QUOTE}?"
+        r"""([\w.-]+=[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
+        lambda cookies: any(is_token(each.partition("=")[2]) for each in cookies.split(";")),
+    ),
+    Rule(
+        "password",
+        r"curl\s",
+        rf"""\s(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_QUOTE}?[\w.@$-]*:([^\s"'`\\]+)""",
+        is_password,
+    ),
+    _flag(r"mysql\w*|mariadb[\w-]*", "-p"),
+    _flag("sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login", "-p ?"),
+    _flag("redis-cli", "-a |--pass "),
+    _flag("sqlcmd|mosquitto_[ps]ub", "-P ?"),
+    _after(
+        "password",
+        r"(?:--[a-z-]*pass(?:word|wd|phrase)?[ =]|-(?:store|key)pass | pass:)",
+        is_password,
+        _is_argument,
+    ),
+    _after(
+        "password",
+        r"(?:PASSWORD|IDENTIFIED (?:WITH \w+ )?BY|(?i:identified by|with password)) ",
+        is_password,
+        _never,
+    ),
+    # In an environment variable even a plain word is a value; elsewhere it may be code.
+    _after(
+        "password",
+        rf"(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET(?:_KEY)?){_SUFFIX}(?:=|: )|;(?:Password|Pwd)=",
+        is_password,
+        is_unquoted_password,
+    ),
+    _after("password", rf"{_PASSWORD}{_SUFFIX}{_ASSIGN}", is_password, is_strong_password),
+    _after(
+        "password",
+        rf"{_PASSWORD}(?:>|{_PAIR}|{_BREAK}+value: )",
+        is_strong_password,
+        is_strong_password,
+    ),
+    _after(
+        "password",
+        rf"(?i:pass(?:word|phrase|code)|\bpw){_IS}",
+        is_strong_password,
+        is_strong_password,
+        hint=r"(?i:pass(?:word|phrase|code)|\bpw) ",
+    ),
+    _after("password", r"(?i:pass(?:word|phrase)) is:? ", is_password, _never),
+    _after(
+        "secret",
+        rf"(?:{_SECRET}|(?i:api_?key)|_TOKEN){_SUFFIX}{_ASSIGN}",
+        is_strong_password,
+        is_strong_password,
+    ),
+    _after(
+        "token",
+        rf"{_TOKEN}{_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
+        is_token,
+        is_token,
+    ),
+    _after("token", rf"(?:{_TOKEN} (?:is:? )?|_(?:KEY|PAT){_SUFFIX}{_ASSIGN})", is_token, is_token),
+    _after(
+        "token",
+        rf"(?i:key|token|secret)(?:{_ASSIGN}|{_IS})",
+        is_opaque,
+        is_opaque,
+        hint=r"(?i:key|token|secret)[ :=\\\"'*]",
+    ),
+)

@@ -1,0 +1,111 @@
+"""Tells a secret from the code, words and placeholders that stand in the same places.
+
+Each test here accepts more than the one before it, and suits a surer context.
+"""
+
+import math
+import re
+from collections import Counter
+
+# These stay strings, for `re` to compile on first use: most runs never need them.
+_STAND_IN = r"(?i)x{5}|\*{3}|\.{3}|…|•|example|placeholder|redacted|change[_-]?(?:me|this)"
+_TEMPLATE = (
+    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[-/:.\[])|\$\(|\$env:|%\(?\w*[)%]?s?$"
+    r"|[<\[{(][\w .:|/-]*[>\]})]?$|.*?(?:\$\{\w|\{\{|#\{\w|\{[a-z_.]*\}|<%)"
+    r"|(?i:(?:your|insert|enter|replace)[ _-]|your[a-z]+$|x+$)"
+)
+_LOCATION = r"[a-z][a-z0-9+]*://|arn:|(?:~|\.\.?|/[a-z_.]{3,})/|[A-Z]:\\|[\w./-]+\.[a-z]{2,4}$"
+_CODE = r"[-*&!@(\[{]*+(?P<name>[A-Za-z_$][\w$]*+)(?:[(\[<]|!\(|(?:[?!]?\.|::|->)[A-Za-z_$])"
+_NOT_A_PASSWORD = (
+    r"(?i)[a-z_. -]*(?:pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key)s?(?:[_. -][a-z_. -]*|str)?\W?"
+    r"|none|null|nil|true|false|undefined|string|bytes|bool(?:ean)?|text|required|optional|empty"
+    r"|hidden|value|test|dummy|fake|prompt|stdin|unset|auto"
+)
+_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+_WORD = r"(?i)(?!.*[^aeiouy]{5})(?=.*[aeiouy])[a-z]{2,20}"
+_NEXT_FIELD = r"[&;,][A-Za-z_][a-z_A-Z]{2,30}[=:]|</"
+_ENOUGH = 200  # Characters that decide any question here.
+
+
+def bare_value(text: str) -> str:
+    """An unquoted value, less the next field of a query and the punctuation of a sentence."""
+    return re.split(_NEXT_FIELD, text, maxsplit=1)[0].rstrip(".,;:)]}>")
+
+
+def is_opaque(value: str) -> bool:
+    """Long and random, and neither a hash nor a UUID."""
+    return len(value) >= 20 and not re.fullmatch("[0-9a-fA-F-]+", value) and is_token(value)
+
+
+def is_token(value: str) -> bool:
+    """Made by a machine: varied, and not built from words."""
+    value = value[:_ENOUGH]
+    return (
+        len(value) >= 12
+        and " " not in value
+        and _entropy(value) >= 2.5
+        and not _is_reference(value)
+        and not _is_code(value)
+        and not _is_words(value)
+    )
+
+
+def is_strong_password(value: str) -> bool:
+    """Could not be a word or a variable's name: `hunter2`, but not `expired` or `new_value`."""
+    value = value[:_ENOUGH]
+    if len(value) < 6 or not is_password(value) or _is_code(value):
+        return False
+    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+\d?|(?:pass\w*|pwd|sha|base|utf-?|argon)\d{1,3}", value):
+        return False
+    return bool(re.search(r"\d|\w[!@#$%^&*+]", value)) or not _is_words(value)
+
+
+def is_unquoted_password(value: str) -> bool:
+    return is_password(value) and not _is_code(value[:_ENOUGH])
+
+
+def is_password(value: str) -> bool:
+    """Anything that somebody could have chosen."""
+    value = value[:_ENOUGH]
+    return (
+        len(value) >= 4
+        and any(character.isalnum() for character in value)
+        and value == value.strip()
+        and not _is_reference(value)
+        and not re.fullmatch(_NOT_A_PASSWORD, value)
+    )
+
+
+def is_key(value: str) -> bool:
+    """For a value with a vendor's prefix: not the `sk-xxxx` of a manual, nor a long slug."""
+    value = value[:_ENOUGH]
+    body = value[len(value) // 3 :]
+    return not re.search("[xX]{8}|EXAMPLE", value) and not _is_words(body)
+
+
+def _is_reference(value: str) -> bool:
+    if re.search(_STAND_IN, value) or re.match(_TEMPLATE, value):
+        return True
+    return bool(re.match(_LOCATION, value))
+
+
+def _is_code(value: str) -> bool:
+    found = re.match(_CODE, value)
+    if not found:
+        return False
+    # A random password can start like a call or an attribute; it does not go on like one.
+    return not re.search(r"[#%^~@]", value[1:]) and _is_words(re.sub(r"\b\w{1,3}\b", "", value))
+
+
+def _is_words(value: str) -> bool:
+    """Random text changes case, or turns to digits, about every second character."""
+    pieces = re.findall(_PIECE, value)
+    length = sum(map(len, pieces))
+    in_words = sum(len(piece) for piece in pieces if re.fullmatch(_WORD, piece))
+    return in_words >= 0.7 * length and length >= 3.3 * len(pieces)
+
+
+def _entropy(value: str) -> float:
+    """Shannon entropy, in bits a character."""
+    shares = (count / len(value) for count in Counter(value).values())
+    return -sum(share * math.log2(share) for share in shares)

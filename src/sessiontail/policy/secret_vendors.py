@@ -1,0 +1,107 @@
+"""Keys that announce themselves: a rule's name, the prefix, and what follows it.
+
+Lengths are floors, never exact, so that a vendor's longer key is still cut whole.
+"""
+
+_ALNUM = "[A-Za-z0-9]"
+_HEX = "[0-9a-fA-F]"
+_URLSAFE = r"[\w-]"
+_BASE64 = r"[\w+/=-]"
+_DOTTED = r"(?:\.[\w-]{2,})*"
+
+VENDORS = (
+    # Models and agents
+    ("anthropic-key", "sk-ant-", _URLSAFE + "{20,}"),
+    ("openai-key", "sk-(?:proj|svcacct|admin|None)-", _URLSAFE + "{20,}"),
+    ("openrouter-key", "sk-or-v1-", _ALNUM + "{32,}"),
+    ("stripe-key", "[sr]k_(?:live|test|prod|org)_|whsec_", _BASE64 + "{16,}"),
+    ("api-key", "sk[-_]", _URLSAFE + "{20,}"),
+    ("google-key", "AIza|GOCSPX-|AQ\\.Ab", _URLSAFE + "{24,}"),
+    ("google-token", r"ya29\.(?:c\.)?|1//0", _URLSAFE + "{30,}" + _DOTTED),
+    ("groq-key", "gsk_", _ALNUM + "{40,}"),
+    ("xai-key", "xai-", r"\w{40,}"),
+    ("cerebras-key", "csk-", _ALNUM + "{40,}"),
+    ("perplexity-key", "pplx-", _ALNUM + "{40,}"),
+    ("huggingface-token", "hf_|api_org_", _ALNUM + "{30,}"),
+    ("replicate-token", "r8_", _ALNUM + "{30,}"),
+    ("nvidia-key", "nvapi-", _URLSAFE + "{40,}"),
+    ("fireworks-key", "fw_", _ALNUM + "{22,}"),
+    ("together-key", "tgp_v1_", _URLSAFE + "{32,}"),
+    ("langsmith-key", "lsv2_(?:pt|sk)_", r"\w{32,}"),
+    ("pinecone-key", "pcsk_", r"\w{40,}"),
+    ("tavily-key", "tvly-", _URLSAFE + "{24,}"),
+    ("firecrawl-key", "fc-", _HEX + r"{32}\b"),
+    ("jina-key", "jina_", _URLSAFE + "{50,}"),
+    ("wandb-key", "wandb_v1_", r"\w{40,}"),
+    ("hindsight-key", "hsk_", r"\w{24,}"),
+    # Code and packages
+    ("github-token", "gh[pousr]_|github_pat_", r"\w{30,}(?:\.[\w-]{20,})*"),
+    (
+        "gitlab-token",
+        "gl(?:pat|dt|rt|rtr|cbt|ptt|ft|imt|agent|oas|soat|ffct)-|GR1348941",
+        _URLSAFE + r"{20,}(?:\.[0-9a-z]{2}\.[0-9a-z]{9}|\.[0-9a-z]{9})?",
+    ),
+    ("atlassian-token", "AT(?:ATT|CTT|BB)", _BASE64 + "{28,}"),
+    ("npm-token", "npm_", _ALNUM + "{36,}"),
+    ("pypi-token", "pypi-Ag", _URLSAFE + "{50,}"),
+    ("rubygems-key", "rubygems_", _HEX + "{48,}"),
+    ("nuget-key", "oy2", "[a-z0-9]{43,}"),
+    ("clojars-token", "CLOJARS_", _ALNUM + "{60,}"),
+    ("docker-token", "dckr_[po]at_", _URLSAFE + "{24,}"),
+    ("artifactory-token", "AKCp|cmVmdGtu", _ALNUM + "{50,}"),
+    ("circleci-token", "CCI(?:PAT|PRJ)_", r"\w{40,}"),
+    ("buildkite-token", "bk(?:ua|aa|ct)_", _ALNUM + "{40,}"),
+    ("sonar-token", "sq[upa]_", _HEX + "{40,}"),
+    ("sourcegraph-token", "sgp_", r"\w{40,}"),
+    # Clouds and databases
+    ("aws-key-id", "A[KS]IA|ABIA|ACCA", "[A-Z0-9]{16,}"),
+    ("aws-token", "ABSK|bedrock-api-key-|IQoJb3JpZ2lu|FwoGZXIvYXdz", _BASE64 + "{60,}"),
+    ("azure-secret", r"[\w~.]{3}\dQ~", r"[\w~.-]{31,}"),
+    ("alibaba-key-id", "LTAI", _ALNUM + "{16,}"),
+    ("tencent-key-id", "AKID", _ALNUM + "{32,}"),
+    ("yandex-key", "AQVN", _URLSAFE + "{35,}"),
+    ("digitalocean-token", "do[por]_v1_", _HEX + "{64,}"),
+    ("cloudflare-token", "cf(?:k|ut|at)_", _ALNUM + "{40,}"),
+    ("heroku-key", "HRKU-", _URLSAFE + "{36,}"),
+    ("fly-token", "fo1_|fm[12][ar]?_", _BASE64 + "{40,}"),
+    ("vercel-token", "vc[piark]_", _ALNUM + "{24,}"),
+    ("netlify-token", "nf[pcoub]_", _ALNUM + "{32,}"),
+    ("render-key", "rnd_", _ALNUM + "{24,}"),
+    ("openshift-token", "sha256~", _URLSAFE + "{43,}"),
+    ("pulumi-token", "pul-", _HEX + "{40,}"),
+    ("tailscale-key", "tskey-", _URLSAFE + "{24,}"),
+    ("supabase-key", "sbp_|sb_secret_", _URLSAFE + "{24,}"),
+    ("neon-key", "napi_|npg_", _ALNUM + "{12,}"),
+    ("planetscale-token", "pscale_(?:tkn|pw|oauth)_", _BASE64 + "{32,}" + _DOTTED),
+    ("databricks-token", "dapi", _HEX + r"{32,}(?:-\d)?"),
+    # Secret stores
+    ("vault-token", r"hv[sbr]\.", _URLSAFE + "{24,}"),
+    ("doppler-token", r"dp\.(?:pt|st|sa|ct|scim|audit)\.", r"(?:[\w-]{2,35}\.)?\w{40,}"),
+    ("1password-token", "ops_eyJ", _BASE64 + "{100,}"),
+    ("age-key", "AGE-SECRET-KEY-(?:PQ-)?1", "[A-Z0-9]{58,}"),
+    # Messages
+    ("slack-token", r"(?:xoxe\.)?xox[abeoprs]-|xapp-\d-", _URLSAFE + "{16,}"),
+    ("slack-token", "xox[cd]-", r"[\w%+/=-]{30,}"),
+    ("sendgrid-key", r"SG\.", _URLSAFE + r"{20,}\.[\w-]{30,}"),
+    ("twilio-key", "SK", _HEX + r"{32}\b"),
+    ("mailgun-key", "key-", _HEX + r"{32}\b"),
+    ("brevo-key", "x(?:key|smtp)sib-", _URLSAFE + "{64,}"),
+    ("resend-key", "re_", _ALNUM + "{8}_" + _ALNUM + "{24,}"),
+    ("facebook-token", "EAA[A-Z]", _ALNUM + "{90,}"),
+    # Shops, monitoring and workspaces
+    ("shopify-token", "shp(?:at|ca|pa|ss)_", _HEX + "{32,}"),
+    ("square-token", "sq0(?:atp|csp)-", _URLSAFE + "{22,}"),
+    ("sentry-token", "sntry[sua]_", _BASE64 + "{60,}"),
+    ("grafana-token", "glc_|glsa_|eyJrIjoi", _BASE64 + "{32,}"),
+    ("newrelic-key", "NR(?:AK|II|AA)-", _URLSAFE + "{27,}"),
+    ("dynatrace-token", r"dt0[cs]\d\d\.", _ALNUM + r"{8,}\.\w{64,}"),
+    ("posthog-key", "phx_", _ALNUM + "{40,}"),
+    ("postman-key", "PMAK-", _URLSAFE + "{50,}"),
+    ("prefect-key", "pn[ub]_", _ALNUM + "{36,}"),
+    ("linear-key", "lin_(?:api|oauth)_", _ALNUM + "{40,}"),
+    ("notion-token", "ntn_|secret_", _ALNUM + "{40,}"),
+    ("figma-token", "fig[dur]_", _URLSAFE + "{38,}"),
+    ("hubspot-token", r"pat-(?:na|eu)\d-", _URLSAFE + "{36,}"),
+    ("dropbox-token", r"sl\.(?:u\.)?", _URLSAFE + "{130,}"),
+    ("adobe-secret", "p8e-", _URLSAFE + "{32,}"),
+)
