@@ -6,11 +6,15 @@ from typing import Any
 
 import msgspec
 
+from sessiontail.harnesses import omp, pi
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import MALFORMED, salvage
 
 # The first that recognises a file takes it, so a format stands before one that it resembles.
-BUILT_IN: tuple[Adapter, ...] = ()
+BUILT_IN: tuple[Adapter, ...] = (
+    omp.ADAPTER,
+    pi.ADAPTER,
+)
 
 
 def detect(adapters: Iterable[Adapter], path: PurePath, head: Sequence[bytes]) -> Adapter | None:

@@ -1,0 +1,194 @@
+"""oh-my-pi: pi's format, with a title line above the header and subagents in files of their own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sessiontail import timestamps
+from sessiontail.harnesses.adapter import Adapter
+from sessiontail.harnesses.decode import text_of
+from sessiontail.harnesses.pi import PiParser, folder_from, has_header
+from sessiontail.harnesses.pi_entries import Block, Body, Entry, session_named
+from sessiontail.model import Event, Parent, Part, Session
+
+_ASSIGNMENT = "Complete assignment thoroughly:\n\n"
+# Entries converted by `--from-claude` and `--from-codex` belong to the session they came from.
+_IMPORTED_IDS = ("claude-", "codex-")
+
+
+class _Skill(msgspec.Struct):
+    name: str = ""
+    args: str | None = None
+    prompt: str | None = None
+
+
+class _Answer(msgspec.Struct, rename="camel"):
+    """The details of an `ask` result: one answer, or several in `results`."""
+
+    question: str = ""
+    selected_options: list[str] = []
+    custom_input: str | None = None
+    note: str | None = None
+    timed_out: bool | None = None  # omp chose for the user
+    results: "list[_Answer]" = []
+
+
+class OmpParser(PiParser):
+    known_types = PiParser.known_types | {"title", "title_change", "session_init", "custom_message"}
+    _title_line: Entry | None = None
+
+    @property
+    def holding(self) -> bool:
+        return self._title_line is not None
+
+    def _before_header(self, entry: Entry) -> Sequence[Event]:
+        if entry.type == "title":
+            self._title_line = entry
+        return ()
+
+    def _header(self, entry: Entry) -> Sequence[Event]:
+        session = self._begin(entry)
+        title_line, self._title_line = self._title_line, None
+        file_name = self.file.path.name
+        if file_name.startswith("__advisor."):
+            session = replace(session, upkeep="an advisor's review of another session")
+        elif file_name.startswith("Tan-") and session.parent:
+            session = replace(session, parent=Parent(session.parent.id, "subagent"), agent="tan")
+        self.state.session = session
+        if session.parent:
+            # A fork has its parent's title, and a subagent looks like a fork until `session_init`.
+            return ()
+        if title_line and title_line.title:
+            self.state.named_at = timestamps.normal(title_line.updated_at) or ""
+            return [replace(session, name=title_line.title)]
+        return [replace(session, name=entry.title or None)]
+
+    def _entry(self, session: Session, entry: Entry) -> Sequence[Event]:
+        if entry.id and entry.id.startswith(_IMPORTED_IDS):
+            return ()
+        match entry.type:
+            case "title_change":
+                return self._rename(session, entry, entry.title)
+            case "session_init" if self._is_own(session, entry):
+                return self._become_subagent(session, entry.agent)
+            case "custom" if entry.custom_type == "session_exit" and self._is_own(session, entry):
+                return [replace(session, ended=True)]
+            case "custom_message" if text := _typed_into(entry):
+                return self._message(session, entry, text, Part("user", text))
+        return super()._entry(session, entry)
+
+    def _is_own(self, session: Session, entry: Entry) -> bool:
+        return not self._is_copy(session, timestamps.normal(entry.timestamp))
+
+    def _become_subagent(self, session: Session, agent: str | None) -> Sequence[Event]:
+        if session.parent:
+            parent = session.parent.id
+        else:  # its folder is named after the parent's file
+            parent = session_named(f"{self.file.path.parent}.jsonl", self.file)
+        session = replace(session, parent=Parent(parent, "subagent"), agent=agent or session.agent)
+        self.state.session = session
+        return [session]
+
+    def _body(self, session: Session, entry: Entry, body: Body) -> Sequence[Event]:
+        if body.role == "pythonExecution":
+            return self._escape(session, entry, body, "python", body.code)
+        if body.tool_name == "ask" and (answers := list(_answers(body.details))):
+            return self._message(session, entry, body.tool_call_id or "", *answers)
+        return super()._body(session, entry, body)
+
+    def _prompt(self, session: Session, body: Body, text: str) -> list[Part]:
+        if body.synthetic:
+            return []
+        is_subagent = session.parent is not None and session.parent.relation == "subagent"
+        if body.attribution == "agent" or (is_subagent and body.attribution != "user"):
+            return [Part("delegator", text.removeprefix(_ASSIGNMENT))]
+        return super()._prompt(session, body, text)
+
+    def _call(self, block: Block) -> Part:
+        """A subagent hands in its conclusion as the argument of `yield`."""
+        if block.name == "yield" and isinstance(block.arguments, dict):
+            values = map(block.arguments.get, ("data", "result", "error"))
+            if (value := next((v for v in values if v not in (None, "", {})), None)) is not None:
+                text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+                return Part("assistant", text)
+        return super()._call(block)
+
+
+def _typed_into(entry: Entry) -> str:
+    """The user's words in a custom message. Recalled memories claim to be the user's too."""
+    if entry.attribution != "user":
+        return ""
+    if entry.custom_type == "collab-prompt":
+        return text_of(entry.content)
+    if entry.custom_type == "skill-prompt" and entry.details:
+        skill = msgspec.json.decode(entry.details, type=_Skill)
+        return skill.prompt or f"/skill:{skill.name} {skill.args or ''}".rstrip()
+    return ""
+
+
+def _answers(details: msgspec.Raw) -> Iterator[Part]:
+    """Each answer after its question, without which it would mean little."""
+    asked = msgspec.json.decode(details or b"null", type=_Answer | None)
+    for answer in (asked.results or [asked]) if asked else ():
+        words = [", ".join(answer.selected_options), answer.custom_input, answer.note]
+        if any(words) and not answer.timed_out:
+            yield Part("assistant", answer.question)
+            yield Part("user", "\n".join(filter(None, words)))
+
+
+def _roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    base = home / (env.get("PI_CONFIG_DIR") or ".omp").lstrip("/")
+    profile = env.get("OMP_PROFILE") or env.get("PI_PROFILE")
+    agents = [folder_from(env.get("PI_CODING_AGENT_DIR"), home) or base / "agent"]
+    agents += [folder / "agent" for folder in _profiles(base, profile)]
+    for agent in [*agents, *_under_xdg(env.get("XDG_DATA_HOME"), home, profile)]:
+        yield agent / "sessions"
+        yield agent / "archive" / "sessions"
+    if folder := folder_from(env.get("PI_CODING_AGENT_SESSION_DIR"), home):
+        yield folder
+    for agent in [*agents, *_under_xdg(env.get("XDG_STATE_HOME"), home, profile)]:
+        yield from _kept_elsewhere(agent)
+
+
+def _profiles(base: Path, named: str | None) -> list[Path]:
+    """All of them, since a flag can pick any."""
+    found = {folder.name for folder in base.glob("profiles/*/")}
+    return [base / "profiles" / name for name in sorted(found | {named} if named else found)]
+
+
+def _under_xdg(variable: str | None, home: Path, profile: str | None) -> list[Path]:
+    folder = folder_from(variable, home)
+    return [folder / "omp", *_profiles(folder / "omp", profile)] if folder else []
+
+
+def _kept_elsewhere(agent: Path) -> Iterator[Path]:
+    """Each file that `--session-dir` put outside the agent's folder, and its subagents' folder."""
+    for marker in sorted(agent.glob("custom-session-files/*")):
+        with suppress(OSError, ValueError):
+            path = Path(marker.read_text("utf-8").strip())
+            if path.is_absolute() and path.suffix == ".jsonl":
+                yield from (path, path.with_suffix(""))
+
+
+def _recognises(path: PurePath, head: Sequence[Mapping[str, Any]]) -> bool:
+    """By the title line or, in a file from before it, by an entry that pi never writes."""
+    return has_header(path, head) and any(
+        record.get("type") in ("title", "session_init")
+        or (record.get("type") == "model_change" and "model" in record and "modelId" not in record)
+        for record in head
+    )
+
+
+ADAPTER = Adapter(
+    name="omp",
+    version=1,
+    roots=_roots,
+    recognises=_recognises,
+    parser=OmpParser,
+    suffixes=(".jsonl", ".jsonl.gz"),
+    resume="omp --resume {id}",
+)
