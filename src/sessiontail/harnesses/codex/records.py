@@ -1,0 +1,128 @@
+"""The fields of a rollout's records that are read. Bulky ones stay raw or go unnamed."""
+
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from sessiontail.harnesses.decode import MALFORMED
+
+T = TypeVar("T")
+
+
+class Envelope(Struct, gc=False):
+    type: object = None
+    timestamp: object = None
+    ordinal: object = None
+    payload: Raw = Raw()
+    metadata: Raw = Raw()
+    id: object = None  # only where records have no envelope, as in 0.29
+
+
+class Marks(Struct, gc=False):
+    """An envelope's `metadata`."""
+
+    compaction_output: bool | None = None
+
+
+class Header(Struct, gc=False):
+    id: str  # not `session_id`, which a subagent shares with its parent
+    timestamp: str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    source: object = None
+    thread_source: object = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    history_base: object = None  # the history is in another file, not copied into this one
+    subagent_history_start_ordinal: int | None = None
+
+
+class Notice(Struct, gc=False):
+    """An `event_msg`."""
+
+    type: object = None
+    turn_id: object = None
+    thread_id: object = None
+    thread_name: object = None
+
+
+class Compaction(Struct, gc=False):
+    message: str | None = None
+    window_id: object = None
+
+
+class Block(Struct, gc=False):
+    text: str | None = None
+
+
+class Origin(Struct, gc=False):
+    turn_id: str | None = None
+    content_item_kinds: object = None  # one for each block
+
+
+class Item(Struct, gc=False):
+    """A `response_item`, of any type."""
+
+    type: str
+    id: str | None = None
+    role: str | None = None
+    phase: str | None = None
+    content: list[Block] | None = None
+    summary: list[Block] | None = None
+    author: str | None = None
+    recipient: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    call_id: str | None = None
+    arguments: object = None
+    input: object = None
+    action: object = None
+    revised_prompt: str | None = None
+    output: Raw = Raw()
+    origin: Origin | None = field(default=None, name="internal_chat_message_metadata_passthrough")
+
+
+CALLS = frozenset(
+    {
+        "function_call",
+        "custom_tool_call",
+        "local_shell_call",
+        "web_search_call",
+        "tool_search_call",
+        "image_generation_call",
+    }
+)
+RESULTS = frozenset({"function_call_output", "custom_tool_call_output"})
+_KNOWN = CALLS | RESULTS | {"message", "agent_message", "reasoning"}
+
+envelope = msgspec.json.Decoder(Envelope | list[Raw] | str | float | bool | None).decode
+marks = msgspec.json.Decoder(Marks | None).decode
+header = msgspec.json.Decoder(Header).decode
+notice = msgspec.json.Decoder(Notice).decode
+compaction = msgspec.json.Decoder(Compaction).decode
+_item = msgspec.json.Decoder(Item).decode
+
+
+def item(payload: Raw | bytes) -> Item | None:
+    """None for a type that is not known, whatever its shape."""
+    try:
+        decoded = _item(payload)
+    except msgspec.ValidationError:
+        kind = notice(payload).type
+        if isinstance(kind, str) and kind in _KNOWN:
+            raise
+        return None
+    return decoded if decoded.type in _KNOWN else None
+
+
+def embedded(text: str | bytes, shape: type[T]) -> T | None:
+    """JSON that was written inside a string, and so may be anything else."""
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except MALFORMED:
+        return None
+
+
+def joined(blocks: list[Block] | None) -> str:
+    return "\n".join([block.text for block in blocks or () if block.text])
