@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sessiontail.harnesses import codex, omp, pi
+from sessiontail.harnesses import claude_code, codex, omp, pi
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import MALFORMED, salvage
 
@@ -14,6 +14,7 @@ from sessiontail.harnesses.decode import MALFORMED, salvage
 BUILT_IN: tuple[Adapter, ...] = (
     omp.ADAPTER,
     pi.ADAPTER,
+    claude_code.ADAPTER,
     codex.ADAPTER,
 )
 

@@ -1,0 +1,236 @@
+"""Takes each record to the step that deals with it, and names the session of what comes out."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, field
+
+from sessiontail import timestamps
+from sessiontail.harnesses.adapter import Parser, SessionFile
+from sessiontail.harnesses.claude_code import records, words
+from sessiontail.harnesses.claude_code.commands import Command, Commands, command_in
+from sessiontail.harnesses.claude_code.legacy import LegacyState, SecondKeys
+from sessiontail.harnesses.claude_code.lineage import Lineage, LineageState
+from sessiontail.harnesses.claude_code.queued import Queue
+from sessiontail.harnesses.claude_code.records import Entry, Record
+from sessiontail.harnesses.claude_code.subagents import Subagents, SubagentState
+from sessiontail.harnesses.claude_code.titles import Titles, TitleState
+from sessiontail.harnesses.decode import text_of
+from sessiontail.model import Event, Inherited, Message, Parent, Session
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HINDSIGHT_CALL_ENDS = "Respond with ONLY the JSON, no markdown formatting."
+
+
+class State(Struct, omit_defaults=True):
+    id: str | None = None
+    created_at: str | None = None
+    teammate: str | None = None
+    upkeep: str | None = None
+    # The latest of each, for records that have none
+    cwd: str | None = None
+    timestamp: str = timestamps.EPOCH
+    version: str | None = None
+    leaf: str | None = None
+
+    open_calls: dict[str, str] = {}
+    legacy: LegacyState = field(default_factory=LegacyState)
+    lineage: LineageState = field(default_factory=LineageState)
+    subagents: SubagentState = field(default_factory=SubagentState)
+    titles: TitleState = field(default_factory=TitleState)
+
+
+class ClaudeCodeParser(Parser[State]):
+    state_type = State
+
+    def __init__(self, file: SessionFile, saved: bytes | None = None) -> None:
+        super().__init__(file, saved)
+        # Copies may keep their parent's id, so the name knows best, whatever was added to it.
+        named = _UUID.search(file.path.name)
+        self._named_id = named[0] if named else None
+        self._queue = Queue()
+        self._commands = Commands()
+        self._second_keys = SecondKeys(self.state.legacy)
+        self._lineage = Lineage(self.state.lineage)
+        self._subagents = Subagents(self.state.subagents, file)
+        self._titles = Titles(self.state.titles, file)
+        self._sessions: dict[tuple[str | None, ...], Session] = {}
+
+    @property
+    def harness_version(self) -> str | None:
+        return self.state.version
+
+    @property
+    def holding(self) -> bool:
+        steps = (self._commands, self._second_keys, self._lineage, self._subagents)
+        return any(step.held for step in steps) or bool(self._queue.waiting) or self._titles.holding
+
+    def feed(self, record: bytes) -> Sequence[Event]:
+        line = records.decode(record)
+        if line.is_sidechain and not line.agent_id:
+            self._subagents.follow(line)
+        events: list[Event] = []
+        match line.type:
+            case "assistant" | "user":
+                events = self._message(line)
+            case "attachment" if line.attachment and line.attachment.type == "queued_command":
+                events = self._message(line)
+            case "queue-operation":
+                events = self._queue_operation(line)
+            case "system" if line.subtype == "local_command":
+                events = self._local_command(line)
+            case "fork-context-ref":
+                self.state.subagents.inherits = True
+            case "custom-title" if line.custom_title:
+                self._titles.custom(line.custom_title, self._id(line))
+            case "ai-title" if line.ai_title:
+                self._titles.generated(line.ai_title)
+            # Other summaries describe other files, or the history that this one copied.
+            case "summary" if line.leaf_uuid and line.leaf_uuid == self.state.leaf:
+                self._titles.generated(line.summary if isinstance(line.summary, str) else "")
+            case _:
+                return ()
+        return events + self._name() if self._titles.holding else events
+
+    def release(self) -> Sequence[Event]:
+        events = self._pass_on([*self._commands.release(), *self._queue.release()])
+        events += self._trace(self._second_keys.release())
+        return events + self._events(self._lineage.release())
+
+    def _message(self, record: Record) -> list[Event]:
+        state = self.state
+        timestamp = timestamps.normal(record.timestamp) or state.timestamp
+        entry = self._entry(record, timestamp)
+        state.timestamp = timestamp
+        state.version = record.version or state.version
+        if record.is_sidechain:
+            parent = record.session_id or self._id(record)
+            known = entry and entry.parts and parent and record.agent_id
+            return [*self._subagents.push(entry, parent)] if entry and known else []
+        if not self._id(record) or not entry:
+            return []
+        record.cwd = state.cwd = record.cwd or state.cwd
+        state.id = self._id(record)
+        state.leaf = record.uuid
+        state.teammate = record.agent_name or state.teammate
+        events = [] if state.created_at else self._open(record, timestamp)
+        if record.type == "user":
+            return events + self._user(entry)
+        if not entry.parts:
+            return events
+        ready = self._commands.settle(replied=entry.is_reply)
+        if entry.is_reply and self._queue.waiting:
+            ready += self._queue.replied()
+        return events + self._pass_on([*ready, entry])
+
+    def _entry(self, record: Record, timestamp: str) -> Entry | None:
+        if record.type == "attachment":
+            return self._queue.attached(record, timestamp)
+        if record.type == "assistant":
+            parts = words.of_assistant(record, self.state.open_calls)
+        else:
+            parts = words.of_user(record, self.state.open_calls, self.file.wants_tool_results)
+        return Entry(
+            record, (record.uuid or _key_without_uuid(record, timestamp),), timestamp, parts
+        )
+
+    def _user(self, entry: Entry) -> list[Event]:
+        record, events = entry.record, []
+        if not entry.parts:
+            self._commands.notice(words.prompt_text(record))
+            return []
+        ready = self._commands.settle(replied=False)
+        self._queue.prompted(entry)
+        first = entry.parts[0]
+        if first.kind == "user" and (command := command_in(first.text)):
+            self._commands.hold(entry, command)
+            events = self._obey(command, record)
+        else:
+            ready.append(entry)
+        opening = record.entrypoint == "sdk-py" and not record.parent_uuid
+        if opening and first.text.endswith(_HINDSIGHT_CALL_ENDS):
+            self.state.upkeep = "a model call of Hindsight's"
+        return self._pass_on(ready) + events
+
+    def _queue_operation(self, record: Record) -> list[Event]:
+        timestamp = timestamps.normal(record.timestamp) or self.state.timestamp
+        self._queue.log(record, timestamp)
+        if self.state.created_at or not record.timestamp or not self._id(record):
+            return []
+        self.state.id, self.state.lineage.opened_at = self._id(record), timestamp
+        return self._open(record, timestamp)
+
+    def _local_command(self, record: Record) -> list[Event]:
+        text = text_of(record.content)
+        if command := command_in(text):
+            return self._obey(command, record)
+        self._commands.notice(text)
+        return []
+
+    def _obey(self, command: Command, record: Record) -> list[Event]:
+        """Note what a command does to the session itself."""
+        replied = self.state.lineage.replied  # before that, the command may be a copy
+        if command.name == "clear" and not replied:
+            self._titles.cleared()
+        elif command.name == "rename" and replied:
+            self._titles.renamed(command.arguments)
+        elif command.name == "exit" and replied:
+            return [Session(id=self._id(record), ended=True)]
+        return []
+
+    def _open(self, record: Record, timestamp: str) -> list[Event]:
+        self.state.created_at = timestamp
+        return [Session(id=self._id(record), created_at=timestamp)]
+
+    def _name(self) -> list[Event]:
+        state = self.state
+        if state.lineage.forked:
+            self._titles.forked()
+        if state.lineage.replied and state.id and (name := self._titles.take()):
+            return [Session(id=state.id, cwd=state.cwd, name=name)]
+        return []
+
+    def _pass_on(self, entries: Iterable[Entry]) -> list[Event]:
+        return self._trace([keyed for entry in entries for keyed in self._second_keys.push(entry)])
+
+    def _trace(self, entries: list[Entry]) -> list[Event]:
+        if self.state.lineage.settled:
+            return self._events(entries)
+        return self._events([t for e in entries for t in self._lineage.push(e, self._id(e.record))])
+
+    def _events(self, ready: Sequence[Entry | Inherited]) -> list[Event]:
+        return [
+            Message(self._session(item.record), item.keys, item.timestamp, item.parts)
+            if isinstance(item, Entry)
+            else item
+            for item in ready
+        ]
+
+    def _session(self, record: Record) -> Session:
+        state = self.state
+        id, cwd, parent = self._id(record), record.cwd or state.cwd, state.lineage.parent
+        facts = (id, cwd, parent, state.teammate, state.upkeep)
+        if facts not in self._sessions:
+            session = Session(
+                id=id,
+                parent=Parent(parent, "fork") if parent else None,
+                agent=state.teammate,
+                cwd=cwd,
+                created_at=state.created_at,
+                upkeep=state.upkeep,
+            )
+            self._sessions = {facts: session}
+        return self._sessions[facts]
+
+    def _id(self, record: Record) -> str:
+        """In a renamed file, a queue record still knows the id. Failing that, each record does."""
+        state = self.state
+        opened_as = state.id if state.lineage.opened_at else None
+        return self._named_id or opened_as or record.session_id or state.id or ""
+
+
+def _key_without_uuid(record: Record, timestamp: str) -> str:
+    content = [
+        (b.text or b.thinking or b.id or b.tool_use_id or "") for b in records.blocks(record)
+    ]
+    return ":".join([record.type or "", timestamp, *content])

@@ -1,0 +1,137 @@
+"""The fields of Claude Code's records that matter to us."""
+
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.model import Part
+
+T = TypeVar("T")
+
+
+class Block(Struct, gc=False):
+    type: str | None = None
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: object = None
+    tool_use_id: str | None = None
+    content: Raw = Raw()
+    is_error: object = None
+
+
+class Body(Struct, gc=False):
+    content: str | list[Block] | None = None
+    id: str | None = None
+    model: object = None
+    stop_reason: object = None
+
+
+class Attachment(Struct, gc=False, rename={"mode": "commandMode", "is_meta": "isMeta"}):
+    type: object = None
+    prompt: Raw = Raw()
+    mode: object = None
+    origin: object = None
+    is_meta: object = None
+    source_uuid: str | None = None
+
+
+class ForkedFrom(Struct, gc=False, rename="camel"):
+    session_id: str | None = None
+
+
+class Record(Struct, gc=False, rename="camel"):
+    """All types of record in one, so that each is scanned once."""
+
+    type: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    timestamp: object = None
+    cwd: str | None = None
+    version: str | None = None
+    entrypoint: object = None
+    message: Body | None = None
+    attachment: Attachment | None = None
+    # Who wrote it
+    origin: object = None
+    prompt_source: object = None
+    is_meta: object = None
+    is_compact_summary: object = None
+    is_api_error_message: object = None
+    plan_content: Raw = Raw()
+    user_feedback: object = None
+    tool_use_result: Raw = Raw()
+    # Subagents and teammates
+    is_sidechain: object = None
+    agent_id: str | None = None
+    agent_name: str | None = None
+    attribution_agent: str | None = None
+    # Copies
+    request_session_id: str | None = None
+    forked_from: ForkedFrom | None = None
+    # `system` and `queue-operation`
+    subtype: object = None
+    content: Raw = Raw()
+    operation: object = None
+    reason: object = None
+    command_uuid: str | None = None
+    # Titles
+    custom_title: str | None = None
+    ai_title: str | None = None
+    summary: object = None
+    leaf_uuid: str | None = None
+
+
+class Entry(Struct, gc=False):
+    """A message on its way through the parser, before its session is settled."""
+
+    record: Record
+    keys: tuple[str, ...]
+    timestamp: str
+    parts: list[Part]
+
+    @property
+    def is_reply(self) -> bool:
+        return self.record.type == "assistant"
+
+    @property
+    def is_prompt(self) -> bool:
+        return self.record.type == "user" and not any(b.tool_use_id for b in blocks(self.record))
+
+
+class _Typed(Struct):
+    type: object = None
+
+
+_record = msgspec.json.Decoder(Record)
+_MUST_FIT = ("user", "assistant", "attachment", "queue-operation")
+
+
+def decode(line: bytes) -> Record:
+    try:
+        return _record.decode(line)
+    except msgspec.ValidationError:
+        try:
+            kind = msgspec.json.decode(line, type=_Typed).type
+        except msgspec.ValidationError:
+            kind = None  # not an object
+        if kind in _MUST_FIT:
+            raise
+        return Record()  # another type of record may use our fields' names in its own way
+
+
+def blocks(record: Record) -> list[Block]:
+    content = record.message.content if record.message else None
+    return [Block("text", content)] if isinstance(content, str) else content or []
+
+
+def if_fits(data: bytes | Raw, shape: type[T]) -> T | None:
+    """Decode what may be missing, half written or of another shape."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except MALFORMED:
+        return None

@@ -1,0 +1,85 @@
+"""Subagents' runs: in files of their own, or on 1.0 between the lines of their parent."""
+
+from msgspec import Struct
+
+from sessiontail.harnesses.adapter import SessionFile
+from sessiontail.harnesses.claude_code.records import Entry, Record, if_fits
+from sessiontail.harnesses.claude_code.words import remember
+from sessiontail.model import Message, Parent, Part, Session
+
+_WARM_UP = "a warm-up"
+_HELPERS = {
+    "acompact": "a compaction helper",
+    "aside_question": "a side question's replay",
+    "aprompt_suggestion": "a prompt suggestion",
+}
+_MOST_INLINE_RECORDS = 128
+
+
+class SubagentState(Struct, omit_defaults=True):
+    inline: dict[str, str] = {}  # the uuids of the latest inline records, and their runs
+    inherits: bool = False  # the file opens with its parent's call, under a new uuid
+    started: bool = False
+    upkeep: str | None = None
+
+
+class _Meta(Struct, rename="camel"):
+    agent_type: str | None = None
+
+
+class Subagents:
+    def __init__(self, state: SubagentState, file: SessionFile) -> None:
+        self._state, self._file = state, file
+        self._session = Session(id="")
+        self.held: list[Entry] = []
+
+    def follow(self, record: Record) -> None:
+        """Give an inline record the id of its run: the uuid of the run's first record."""
+        inline = self._state.inline
+        if record.uuid:
+            latest = next(reversed(inline.values()), None) if record.parent_uuid else None
+            record.agent_id = inline.get(record.parent_uuid or "") or latest or record.uuid
+            remember(inline, record.uuid, record.agent_id, _MOST_INLINE_RECORDS)
+
+    def push(self, entry: Entry, parent: str) -> list[Message]:
+        state = self._state
+        if state.started or state.inline:
+            return [self._message(entry, parent)]
+        if entry.is_reply and state.inherits:
+            return []
+        self.held.append(entry)
+        state.upkeep = _HELPERS.get((entry.record.agent_id or "").partition("-")[0])
+        if not entry.is_reply:
+            if entry.parts == [Part("delegator", "Warmup")]:
+                state.upkeep = _WARM_UP
+        elif not state.upkeep and all(part.kind != "tool_call" for part in entry.parts):
+            # Some 2.0 releases wrote no prompt. There, a warm-up is a run that only says hello.
+            if not entry.record.message or entry.record.message.stop_reason != "end_turn":
+                return []
+            state.upkeep = _WARM_UP
+        state.started = True
+        ready, self.held = self.held, []
+        return [self._message(held, parent) for held in ready]
+
+    def _message(self, entry: Entry, parent: str) -> Message:
+        record, session = entry.record, self._session
+        if (session.id, session.agent_id, session.cwd) != (parent, record.agent_id, record.cwd) or (
+            record.attribution_agent and not session.agent
+        ):
+            session = self._session = Session(
+                id=parent,
+                agent_id=record.agent_id,
+                parent=Parent(parent, "subagent"),
+                agent=self._agent_type() or record.attribution_agent,
+                cwd=record.cwd,
+                upkeep=self._state.upkeep,
+            )
+        keys = entry.keys
+        if session.upkeep:  # a helper replays its parent, and must never come to own those words
+            keys = tuple(f"{record.agent_id}:{key}" for key in keys)
+        return Message(session, keys, entry.timestamp, entry.parts)
+
+    def _agent_type(self) -> str | None:
+        path = self._file.path
+        meta = if_fits(self._file.sidecar(path.parent / f"{path.stem}.meta.json"), _Meta)
+        return meta.agent_type if meta else None
