@@ -1,5 +1,6 @@
 """The built-in rules, in RE2's syntax. Where two find the same secret, the earlier names it."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class Rule(NamedTuple):
 _QUOTE = r"""\\*["'`]"""
 _BREAK = r"(?:\s|\\+[nrt])"
 _START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m|\\u00[0-9a-f]{2})"
-_SAME_COMMAND = r"\b[^\n|;&]*?\s"
+_SAME_COMMAND = r"\b(?:[^\n|;&\\]|\\+[^n\\]|\\\\\\n)*?\s"
 
 _QUOTED = (
     r"""[bru]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|`([^`\n]+)`"""
@@ -41,29 +42,30 @@ _BARE = r"([!#-&(-\[\]-_a-~\x{c0}-\x{52f}]{1,64}[\w+/.~%-]*=*)"
 _ASSIGN = (
     rf"(?:{_QUOTE}\]?|\*\*)?[ \t]*(?::[ \t]*&?(?:[sS]tr(?:ing)?)[ \t]*=|:=|=>|[:=])(?:\*\* )?[ \t]*"
 )
-_PAIR = rf"{_QUOTE}(?:,|,?{_BREAK}+{_QUOTE}value{_QUOTE}:| value=)[ \t]*"
+_PAIR = rf"{_QUOTE}(?:,|,?{_BREAK}+{_QUOTE}value{_QUOTE}:| +value=)[ \t]*"
 _IS = r"(?:(?: (?:for|to|of|on) [^\n=:]{1,40}?)? (?:is|was)(?: now| still| set to)?:? | to | )"
 
-_PASSWORD = rf"(?i:pass(?:w(?:or)?d|phrase|code)|{_START}(?:pass|pw|psk)|[a-z_;]pwd)"
+_PASSWORD = r"(?i:pass(?:w(?:or)?d|phrase|code))"
+_SHORT_PASSWORD = rf"(?:(?i:{_START}(?:pass|pw|psk)|pwd)|[a-z]Pass)"
 _SECRET = r"(?i:secret(?:[_-]?key(?:_base)?)?)"
 _TOKEN = (
     r"(?i:token|secret|credentials?|auth|passw(?:or)?d|secret_key_base|session_?id|(?:api|app|access"
     r"|account|admin|auth|client|encryption|licen[sc]e|master|private|secret|service|signing"
     r"|subscription)[ _.-]?key(?:-data)?)"
 )
+_SCHEME = r"(?i:bearer|basic|token|bot|ssws|(?:api-?)?key)"
 _SUFFIX = r"(?:_?\d|(?i:_(?:prod|production|dev|staging|test|live|old|new|value|b64|base64)))?"
 
-_EDGE = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-# Up to the END line if there is one, else for as long as the lines look like a key's.
-_KEY_GAP = rf"""(?:{_BREAK}|["',>#]|\\"|\d+(?:→|\t|: ))"""
-_KEY_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,80}"
-_KEY_TEXT = r"(?:[A-Za-z0-9+/=]|\\/)"
-_PRIVATE_KEY = (
-    rf"(-{{4,5}} ?BEGIN {_EDGE}(?:{_KEY_GAP}|{_KEY_HEADER})*"
-    rf"(?:(?:\+{_KEY_GAP}*)*{_KEY_TEXT}{{16,}}{_KEY_GAP}*)*?"
-    rf"(?:\+{_KEY_GAP}*)*{_KEY_TEXT}{{16,}}(?:(?:{_KEY_GAP}|\+)+{_KEY_TEXT}{{16,}})*"
-    rf"(?:(?:{_KEY_GAP}|{_KEY_TEXT})*-{{4,5}} ?END {_EDGE})?)"
+_BEGIN = r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_END = r"-{4,6} ?END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
+_NO_EDGE = r"(?:-{0,3}[^-])*"
+# Between a key's lines: breaks, string syntax, line numbers, diff signs, and headers.
+_GAP = (
+    rf"""(?:{_BREAK}|\\*["']|[,>#+]|\n-|\d+[→:]|\d+\t"""
+    r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,60})"
 )
+_KEY_LINES = rf"{_BASE64}{{16,}}(?:{_GAP}+{_BASE64}{{16,}})*"
 
 
 def _shape(name: str, hint: str, shape: str, is_secret: Test = is_key) -> Rule:
@@ -82,117 +84,155 @@ def _flag(program: str, flag: str) -> Rule:
 
 
 def _is_argument(value: str) -> bool:
-    return not value.startswith("-") and is_password(value)
+    """A password, and not the next flag or a container's ports."""
+    return not re.match(r"-|[\d.]+:\d+", value) and is_password(value)
+
+
+def _has_token(cookies: str) -> bool:
+    return any(is_token(cookie.partition("=")[2]) for cookie in cookies.split(";"))
 
 
 def _never(value: str) -> bool:
     return False
 
 
-RULES = (
-    Rule("private-key", "PRIVATE KEY", _PRIVATE_KEY),
-    Rule("private-key", "Private-Lines", rf"Private-Lines: \d+((?:{_BREAK}+{_KEY_TEXT}{{16,}})+)"),
-    _shape(
-        "private-key",
-        "LS0tLS1CRUdJTiB",
-        r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=]+",
+_PRIVATE_KEYS = (
+    Rule("private-key", "PRIVATE KEY", f"({_BEGIN}{_NO_EDGE}{_BASE64}{{32}}{_NO_EDGE}{_END})"),
+    # Output that was cut short has only one edge.
+    Rule("private-key", "PRIVATE KEY", f"({_BEGIN}{_GAP}*{_KEY_LINES})"),
+    Rule(
+        "private-key", "PRIVATE KEY", f"({_BASE64}{{24}}{_KEY_LINES}{_GAP}*{_BASE64}*{_GAP}*{_END})"
     ),
+    Rule("private-key", "Private-Lines", rf"Private-Lines: \d+{_BREAK}+({_KEY_LINES})"),
+    _shape(
+        "private-key", "LS0tLS1C", r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=]+"
+    ),
+)
+
+_SHAPES = (
     *(_shape(name, start, f"(?:{start}){rest}") for name, start, rest in VENDORS),
-    _shape("jwt", "eyJ", r"eyJ[\w-]{10,}\.[\w-]*(?:\.[\w-]+)+", bool),
+    _shape("jwt", "eyJ", r"eyJ[\w=-]{10,}\.[\w=-]*(?:\.[\w-]+)+", bool),
     _shape("terraform-token", r"\.atlasv1\.", r"\w{14}\.atlasv1\.[\w=-]{60,}"),
     _shape("mailchimp-key", r"-us\d", r"[0-9a-f]{32}-us\d\d?"),
-    _shape("airtable-token", r"\bpat\w{14}\.", r"pat\w{14}\.[0-9a-f]{64}"),
+    _shape("airtable-token", r"pat\w{14}\.", r"pat\w{14}\.[0-9a-f]{64,}"),
     _shape("discord-token", r"\.G[\w-]{5}\.", r"[MNO][\w-]{23,27}\.G[\w-]{5}\.[\w-]{27,}"),
     Rule("telegram-token", r"\d:AA", r"(\d{8,12}:AA[\w-]{32,})", is_key),
+)
+
+_HTTP = (
     Rule(
         "webhook",
         r"hooks\.slack\.com|/api/webhooks/|/webhookb2/",
         r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks|office\.com/webhookb2)"
-        r"/([\w/@-]{30,})",
+        r"/([\w+/@-]{30,})",
         is_key,
     ),
-    Rule("url-password", r"://[^\s/]*@", r"""://[^\s/:"'`]*:([^\s/"`\\]+)@""", is_password),
-    Rule("url-password", r"://[^\s/]*@", r"://([\w.~-]{20,})(?::[\w-]*)?@", is_token),
+    Rule("url-password", r"://\S*@", r"""://[^\s/:"'`]*:([^\s/"`\\]+)@""", is_password),
+    # With a slash in it, a password differs from a port and a path only by its first letters.
+    Rule("url-password", r"://\S*@", r"://[\w.-]+:(\d*[A-Za-z+][\w+/=]+)@", is_token),
+    Rule("url-password", r"://\S*@", r"://([\w.~-]{20,})(?::[\w-]*)?@", is_token),
     Rule("url-password", r"@tcp\(", r"\w:([^\s:\"'`]+)@tcp\(", is_password),
     Rule(
         "url-signature", "(?i:sig|signature)=", r"[?&;-](?i:sig|signature)=([\w%+/=-]+)", is_token
     ),
     _after(
         "authorization",
-        rf"(?i:authorization)(?:{_ASSIGN}|{_PAIR}){_QUOTE}?(?:[A-Za-z-]+ )",
+        rf"(?i:authorization)(?:{_ASSIGN}|{_PAIR}){_QUOTE}?{_SCHEME} ",
         is_strong_password,
         is_strong_password,
     ),
-    _after("authorization", rf"(?i:bearer +|authorization{_ASSIGN})", is_token, is_token),
+    _after(
+        "authorization",
+        rf"(?i:bearer +|authorization{_ASSIGN}{_QUOTE}?(?:\w+ )?)",
+        is_token,
+        is_token,
+    ),
     Rule(
         "cookie",
         "(?i:cookie)|curl ",
-        rf"(?:(?i:cookie){_ASSIGN}|--cookie[ =]|\s-b ){_QUOTE}?"
+        rf"(?:(?i:cookie)(?:{_ASSIGN}|{_PAIR})|--cookie[ =]|\s-b ){_QUOTE}?"
         r"""([\w.-]+=[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
-        lambda cookies: any(is_token(each.partition("=")[2]) for each in cookies.split(";")),
+        _has_token,
     ),
+)
+
+_COMMANDS = (
     Rule(
         "password",
         r"curl\s",
-        rf"""\s(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_QUOTE}?[\w.@$-]*:([^\s"'`\\]+)""",
+        rf"curl{_SAME_COMMAND}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_QUOTE}?"
+        r"""[\w.@$/{}-]*:([^\s"'`\\]+)""",
         is_password,
     ),
-    _flag(r"mysql\w*|mariadb[\w-]*", "-p"),
+    Rule("token", r"curl\s", rf"\s(?:-u|--user) {_QUOTE}?([\w-]{{20,}}):", is_opaque),
+    _flag("mysql(?:dump|admin|import|sh)?|mariadb(?:-dump)?", "-p"),
     _flag("sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login", "-p ?"),
-    _flag("redis-cli", "-a |--pass "),
+    _flag("redis-cli", "-a "),
     _flag("sqlcmd|mosquitto_[ps]ub", "-P ?"),
+    _flag("ldap(?:search|add|modify)", "-w ?"),
     _after(
         "password",
-        r"(?:--[a-z-]*pass(?:word|wd|phrase)?[ =]|-(?:store|key)pass | pass:)",
+        r"--(?:(?:[a-z]{3,}-|db-)*pass(?:word|wd|phrase)|pass)[ =]"
+        r"|-(?:store|key|require)pass |-pass(?:in|out)? pass:",
         is_password,
         _is_argument,
     ),
     _after(
         "password",
-        r"(?:PASSWORD|IDENTIFIED (?:WITH \w+ )?BY|(?i:identified by|with password)) ",
+        r"(?:PASSWORD|(?i:identified (?:with \w+ )?by|(?:with|login|encrypted) password)) ",
         is_password,
         _never,
     ),
+)
+
+_NAMED = (
     # In an environment variable even a plain word is a value; elsewhere it may be code.
     _after(
         "password",
-        rf"(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET(?:_KEY)?){_SUFFIX}(?:=|: )|;(?:Password|Pwd)=",
+        rf"(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET(?:_KEY)?){_SUFFIX}=|PASSWORD: "
+        "|;(?:Password|Pwd)=",
         is_password,
         is_unquoted_password,
     ),
-    _after("password", rf"{_PASSWORD}{_SUFFIX}{_ASSIGN}", is_password, is_strong_password),
+    _after("password", f"{_PASSWORD}{_SUFFIX}{_ASSIGN}", is_password, is_strong_password),
+    Rule("password", "password[:=]", r"(?m)password(?:: |=)([a-z-]{6,})(?:\r?$|\\n)", is_password),
     _after(
         "password",
-        rf"{_PASSWORD}(?:>|{_PAIR}|{_BREAK}+value: )",
+        rf"{_PASSWORD}(?:>|{_PAIR}|{_BREAK}+value: )|{_SHORT_PASSWORD}{_ASSIGN}",
         is_strong_password,
         is_strong_password,
     ),
-    _after(
-        "password",
-        rf"(?i:pass(?:word|phrase|code)|\bpw){_IS}",
-        is_strong_password,
-        is_strong_password,
-        hint=r"(?i:pass(?:word|phrase|code)|\bpw) ",
-    ),
-    _after("password", r"(?i:pass(?:word|phrase)) is:? ", is_password, _never),
     _after(
         "secret",
-        rf"(?:{_SECRET}|(?i:api_?key)|_TOKEN){_SUFFIX}{_ASSIGN}",
+        f"(?:{_SECRET}|(?i:api_?key)|_TOKEN){_SUFFIX}{_ASSIGN}",
         is_strong_password,
         is_strong_password,
     ),
     _after(
         "token",
-        rf"{_TOKEN}{_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
+        f"(?:{_TOKEN}|_KEY|_PAT){_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
         is_token,
         is_token,
-    ),
-    _after("token", rf"(?:{_TOKEN} (?:is:? )?|_(?:KEY|PAT){_SUFFIX}{_ASSIGN})", is_token, is_token),
-    _after(
-        "token",
-        rf"(?i:key|token|secret)(?:{_ASSIGN}|{_IS})",
-        is_opaque,
-        is_opaque,
-        hint=r"(?i:key|token|secret)[ :=\\\"'*]",
     ),
 )
+
+_PROSE = (
+    _after(
+        "password",
+        rf"(?:{_PASSWORD}|\bpwd?|requirepass){_IS}",
+        is_strong_password,
+        is_strong_password,
+        hint=rf"(?:{_PASSWORD}|pwd?|requirepass) ",
+    ),
+    _after("password", f"{_PASSWORD} is:? ", is_password, _never),
+    _after("token", f"{_TOKEN}(?: is:?| )? ", is_token, is_token),
+    _after(
+        "token",
+        rf"(?i:key|token|secret)(?:{_ASSIGN}|{_IS}|:{_BREAK}+)",
+        is_opaque,
+        is_opaque,
+        hint=r"""(?i:key|token|secret)[ :=\\"'*]""",
+    ),
+)
+
+RULES = (*_PRIVATE_KEYS, *_SHAPES, *_HTTP, *_COMMANDS, *_NAMED, *_PROSE)

@@ -1,6 +1,7 @@
 """Tells a secret from the code, words and placeholders that stand in the same places.
 
-Each test here accepts more than the one before it, and suits a surer context.
+The surer the context, the more its test accepts: from `is_opaque` after a mere "key", to
+`is_password` after "--password".
 """
 
 import math
@@ -10,16 +11,22 @@ from collections import Counter
 # These stay strings, for `re` to compile on first use: most runs never need them.
 _STAND_IN = r"(?i)x{5}|\*{3}|\.{3}|…|•|example|placeholder|redacted|change[_-]?(?:me|this)"
 _TEMPLATE = (
-    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[-/:.\[])|\$\(|\$env:|%\(?\w*[)%]?s?$"
-    r"|[<\[{(][\w .:|/-]*[>\]})]?$|.*?(?:\$\{\w|\{\{|#\{\w|\{[a-z_.]*\}|<%)"
+    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[-/:.\[])|\$\([a-z<]|\$env:"
+    r"|%(?:s\b|\(\w+\)s|\w+%$)|[<\[{(][A-Za-z_ .:|/-]*[>\]})]?$"
+    r"|.*?(?:\$\{\w+(?:[}:.]|$)|(?:\$?\{\{|<%=)(?:$|[ .]|[a-z_]{3})|\{[a-z_.]{3,}(?:\}|$))"
     r"|(?i:(?:your|insert|enter|replace)[ _-]|your[a-z]+$|x+$)"
 )
-_LOCATION = r"[a-z][a-z0-9+]*://|arn:|(?:~|\.\.?|/[a-z_.]{3,})/|[A-Z]:\\|[\w./-]+\.[a-z]{2,4}$"
-_CODE = r"[-*&!@(\[{]*+(?P<name>[A-Za-z_$][\w$]*+)(?:[(\[<]|!\(|(?:[?!]?\.|::|->)[A-Za-z_$])"
+_LOCATION = (
+    r"[a-z][a-z0-9+]*://|arn:|(?:~|\.\.?|/[a-z_.]{3,}|/Users)/|[A-Z]:\\"
+    r"|[\w./-]+\.(?:json|ya?ml|toml|txt|pem|key|env|p12|html|md|py|[jt]sx?)$"
+)
+_CODE = r"[-*&!(\[{]*[A-Za-z_$][\w$]*(?:!?[(\[<]|(?:[?!]?\.|::|->)[A-Za-z_$])[^#%^~@]*$"
 _NOT_A_PASSWORD = (
-    r"(?i)[a-z_. -]*(?:pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key)s?(?:[_. -][a-z_. -]*|str)?\W?"
-    r"|none|null|nil|true|false|undefined|string|bytes|bool(?:ean)?|text|required|optional|empty"
-    r"|hidden|value|test|dummy|fake|prompt|stdin|unset|auto"
+    r"(?i)[a-z_. -]*(?:pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key)s?(?:[_. -][a-z_. -]*|str)?:?"
+    r"|(?:.* )?(?:password|must|invalid) .*"
+    r"|none|null|true|false|undefined|string|bytes|bool(?:ean)?|text|required|optional|empty"
+    r"|hidden|value|test|dummy|fake|prompt|stdin|unset|auto|incorrect|invalid|missing"
+    r"|flag|option|argument|parameter|instead|with|when|from|that|will|does|and/or"
 )
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _WORD = r"(?i)(?!.*[^aeiouy]{5})(?=.*[aeiouy])[a-z]{2,20}"
@@ -42,7 +49,7 @@ def is_token(value: str) -> bool:
     value = value[:_ENOUGH]
     return (
         len(value) >= 12
-        and " " not in value
+        and not re.search(r"[ \\]|\[.*\w-\w", value)  # Prose, or a regular expression.
         and _entropy(value) >= 2.5
         and not _is_reference(value)
         and not _is_code(value)
@@ -55,7 +62,7 @@ def is_strong_password(value: str) -> bool:
     value = value[:_ENOUGH]
     if len(value) < 6 or not is_password(value) or _is_code(value):
         return False
-    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+\d?|(?:pass\w*|pwd|sha|base|utf-?|argon)\d{1,3}", value):
+    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+\d?|(?:sha|base|utf-?|argon)\d+|0x\w{1,8}", value):
         return False
     return bool(re.search(r"\d|\w[!@#$%^&*+]", value)) or not _is_words(value)
 
@@ -78,9 +85,9 @@ def is_password(value: str) -> bool:
 
 def is_key(value: str) -> bool:
     """For a value with a vendor's prefix: not the `sk-xxxx` of a manual, nor a long slug."""
-    value = value[:_ENOUGH]
-    body = value[len(value) // 3 :]
-    return not re.search("[xX]{8}|EXAMPLE", value) and not _is_words(body)
+    body = value[4:_ENOUGH]
+    is_slug = ("-" in body or "_" in body) and _is_words(body)
+    return not is_slug and not re.search("[xX]{8}|EXAMPLE", body)
 
 
 def _is_reference(value: str) -> bool:
@@ -90,19 +97,22 @@ def _is_reference(value: str) -> bool:
 
 
 def _is_code(value: str) -> bool:
-    found = re.match(_CODE, value)
-    if not found:
-        return False
-    # A random password can start like a call or an attribute; it does not go on like one.
-    return not re.search(r"[#%^~@]", value[1:]) and _is_words(re.sub(r"\b\w{1,3}\b", "", value))
+    """A call, an index or an attribute. A random password can start like one, but not go on so."""
+    if re.match(r"[a-z_.]{2,}[(\[][-:\d]*(?:$|[)\]])", value):
+        return True
+    return bool(re.match(_CODE, value)) and _is_steady(re.findall(_PIECE, value), 2.6)
 
 
 def _is_words(value: str) -> bool:
-    """Random text changes case, or turns to digits, about every second character."""
     pieces = re.findall(_PIECE, value)
-    length = sum(map(len, pieces))
     in_words = sum(len(piece) for piece in pieces if re.fullmatch(_WORD, piece))
-    return in_words >= 0.7 * length and length >= 3.3 * len(pieces)
+    return in_words >= 0.7 * sum(map(len, pieces)) and _is_steady(pieces, 3.3)
+
+
+def _is_steady(pieces: list[str], mean_length: float) -> bool:
+    """Random text changes case, or turns to digits, about every second character."""
+    numbers = sum(piece.isdigit() for piece in pieces)
+    return numbers <= 2 and sum(map(len, pieces)) >= mean_length * len(pieces)
 
 
 def _entropy(value: str) -> float:
