@@ -19,21 +19,20 @@ _WORKTREE_LAYOUTS = (
 
 def project_name(cwd: str) -> str:
     """The name of the repository that holds cwd, or once did; else the folder's own name."""
-    if root := repository_root(cwd):
+    if root := repository_root(cwd) or _former_owner(cwd):
         return _repository_name(root)
     path = cwd.replace("\\", "/") if _WINDOWS_PATH.match(cwd) else cwd
     from_home = re.sub(f"^{re.escape(_home().as_posix())}(?=/)", "~", path)
     for layout in _WORKTREE_LAYOUTS:
-        if (found := re.search(layout, from_home)) and not re.search(
-            f"{_HOME}$", from_home[: found.end(1)]
-        ):
+        found = re.search(layout, from_home)
+        if found and not re.fullmatch(_HOME, from_home[: found.end(1)]):
             return found[1]
     return PurePosixPath(path).name or path
 
 
 def repository_root(cwd: str) -> Path | None:
     """The nearest checkout at or above cwd, which itself need not exist any more."""
-    if not os.path.isabs(cwd):  # Relative, or another system's: it says nothing of this disk.
+    if not _is_local(cwd):
         return None
     start, home = _real(cwd), _real(_home())
     for folder in (start, *start.parents):
@@ -42,6 +41,18 @@ def repository_root(cwd: str) -> Path | None:
             break
         if os.path.exists(folder / ".git") or _is_bare(folder):
             return folder
+    return None
+
+
+def _former_owner(cwd: str) -> Path | None:
+    """The checkout `shop`, if it still lists a deleted `shop-fix` beside it as a worktree."""
+    if not _is_local(cwd):
+        return None
+    for folder in (Path(cwd), *Path(cwd).parents):
+        for separator in re.finditer(r"(?<=.)[-_.]", folder.name):
+            owner = folder.parent / folder.name[: separator.start()]
+            if os.path.isfile(owner / ".git" / "worktrees" / folder.name / "gitdir"):
+                return owner
     return None
 
 
@@ -58,6 +69,11 @@ def _repository_name(root: Path) -> str:
         return root.name
     hidden = shared.name in (".git", ".bare", ".repo")
     return (shared.parent.name if hidden else shared.name.removesuffix(".git")) or root.name
+
+
+def _is_local(cwd: str) -> bool:
+    """A relative path, another system's or one too long to exist says nothing of this disk."""
+    return os.path.isabs(cwd) and len(cwd) <= 4096
 
 
 def _is_bare(folder: Path) -> bool:
@@ -77,7 +93,7 @@ def _first_line(path: Path) -> str:
 def _real(path: str | Path) -> Path:
     try:
         return Path(os.path.realpath(path))
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return Path(path)
 
 

@@ -51,7 +51,7 @@ def is_memory_tool(name: str) -> bool:
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     if not words:
         return False
-    if "recall" in words or words in (["reflect"], ["memory"]):
+    if "recall" in words or words[-1] == "reflect" or words == ["memory"]:
         return True
     if not _MEMORY_SERVERS.isdisjoint(words) or {"mental", "model"} <= _singular(words):
         return True

@@ -85,11 +85,16 @@ def _by_rule(rule: Rule, data: bytes) -> Iterator[_Secret]:
         if rule.is_bare_secret and match.lastindex == pattern.groups:
             value, is_secret = bare_value(value), rule.is_bare_secret
             end = start + len(_encode(value))
-        if value and is_secret(value):
+        if value and is_secret(value) and not _is_cleared(rule, data, start):
             yield _Secret(start, end, rule.name)
             position = end
         else:  # A harmless value can hold a secret, as in `token=none?password=…`.
             position = start if rule.is_bare_secret else end
+
+
+def _is_cleared(rule: Rule, data: bytes, start: int) -> bool:
+    before = data[max(start - 32, 0) : start]
+    return bool(rule.unless_after and _compile(rule.unless_after).search(before))
 
 
 def _replace(data: bytes, found: list[_Secret]) -> tuple[bytes, int]:

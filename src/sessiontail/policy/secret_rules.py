@@ -25,6 +25,7 @@ class Rule(NamedTuple):
     pattern: str  # The one group that takes part in a match is the secret.
     is_secret: Test = bool
     is_bare_secret: Test | None = None  # If set, it judges the last group: an unquoted value.
+    unless_after: str = ""  # What clears a value when the text before it ends so.
 
 
 # Tool calls arrive as JSON, where a quote is \" and a line break is \n.
@@ -53,6 +54,10 @@ _TOKEN = (
     r"|account|admin|auth|client|encryption|licen[sc]e|master|private|secret|service|signing"
     r"|subscription)[ _.-]?key(?:-data)?)"
 )
+_OTHER_KEY = (
+    r"(?i)(?:cache|dedup|foreign|hash|idempotency|lookup|object|partition|primary|pub|public|row"
+    r"|s3|sort|storage|unique)[ _-]?key(?: is)?\W*$"
+)
 _SCHEME = r"(?i:bearer|basic|token|bot|ssws|(?:api-?)?key)"
 _SUFFIX = r"(?:_?\d|(?i:_(?:prod|production|dev|staging|test|live|old|new|value|b64|base64)))?"
 
@@ -73,9 +78,11 @@ def _shape(name: str, hint: str, shape: str, is_secret: Test = is_key) -> Rule:
     return Rule(name, hint, f"{_START}({shape})", is_secret)
 
 
-def _after(name: str, lead: str, quoted: Test, bare: Test, hint: str = "") -> Rule:
+def _after(
+    name: str, lead: str, quoted: Test, bare: Test, hint: str = "", unless: str = ""
+) -> Rule:
     """A secret that is known by what leads up to it, with a test for each way to write it."""
-    return Rule(name, hint or lead, f"(?:{lead})(?:{_QUOTED}|{_BARE})", quoted, bare)
+    return Rule(name, hint or lead, f"(?:{lead})(?:{_QUOTED}|{_BARE})", quoted, bare, unless)
 
 
 def _flag(program: str, flag: str) -> Rule:
@@ -127,6 +134,7 @@ _HTTP = (
         r"/([\w+/@-]{30,})",
         is_key,
     ),
+    Rule("webhook", r"hooks\.zapier", r"hooks\.zapier\.com/hooks/catch/(\w+/\w+)"),
     Rule("url-password", r"://\S*@", r"""://[^\s/:"'`]*:([^\s/"`\\]+)@""", is_password),
     # With a slash in it, a password differs from a port and a path only by its first letters.
     Rule("url-password", r"://\S*@", r"://[\w.-]+:(\d*[A-Za-z+][\w+/=]+)@", is_token),
@@ -167,6 +175,7 @@ _COMMANDS = (
     Rule("token", r"curl\s", rf"\s(?:-u|--user) {_QUOTE}?([\w-]{{20,}}):", is_opaque),
     _flag("mysql(?:dump|admin|import|sh)?|mariadb(?:-dump)?", "-p"),
     _flag("sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login", "-p ?"),
+    _after("password", r"machine \S+\s+login \S+\s+password ", is_password, is_password, "login "),
     _flag("redis-cli", "-a "),
     _flag("sqlcmd|mosquitto_[ps]ub", "-P ?"),
     _flag("ldap(?:search|add|modify)", "-w ?"),
@@ -210,9 +219,10 @@ _NAMED = (
     ),
     _after(
         "token",
-        f"(?:{_TOKEN}|_KEY|_PAT){_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
+        f"(?:{_TOKEN}|(?i:_key|_pat)){_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
         is_token,
         is_token,
+        unless=_OTHER_KEY,
     ),
 )
 
@@ -232,6 +242,7 @@ _PROSE = (
         is_opaque,
         is_opaque,
         hint=r"""(?i:key|token|secret)[ :=\\"'*]""",
+        unless=_OTHER_KEY,
     ),
 )
 
