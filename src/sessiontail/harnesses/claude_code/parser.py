@@ -105,14 +105,14 @@ class ClaudeCodeParser(Parser[State]):
         state.version = record.version or state.version
         if record.is_sidechain:
             parent = record.session_id or self._id(record)
-            known = entry and entry.parts and parent and record.agent_id
-            return [*self._subagents.push(entry, parent)] if entry and known else []
-        if not self._id(record) or not entry:
+            if entry and entry.parts and parent and record.agent_id:
+                return [*self._subagents.push(entry, parent)]
+            return []
+        if not entry or not (id := self._id(record)):
             return []
         record.cwd = state.cwd = record.cwd or state.cwd
-        state.id = self._id(record)
-        state.leaf = record.uuid
-        state.teammate = record.agent_name or state.teammate
+        state.id, state.leaf = id, record.uuid
+        state.teammate = record.teammate or state.teammate
         events = [] if state.created_at else self._open(record, timestamp)
         if record.type == "user":
             return events + self._user(entry)
@@ -147,7 +147,7 @@ class ClaudeCodeParser(Parser[State]):
             events = self._obey(command, record)
         else:
             ready.append(entry)
-        opening = record.entrypoint == "sdk-py" and not record.parent_uuid
+        opening = record.entrypoint == "sdk-py" and not self.state.lineage.replied
         if opening and first.text.endswith(_HINDSIGHT_CALL_ENDS):
             self.state.upkeep = "a model call of Hindsight's"
         return self._pass_on(ready) + events

@@ -7,7 +7,7 @@ into the running turn. Recent releases then write an attachment; older ones only
 from msgspec import Struct
 
 from sessiontail.harnesses.claude_code.records import Entry, Record
-from sessiontail.harnesses.claude_code.words import is_human, typed
+from sessiontail.harnesses.claude_code.words import speaker, typed
 from sessiontail.harnesses.decode import text_of
 from sessiontail.model import Part
 
@@ -51,13 +51,12 @@ class Queue:
         logged = next((w for w in self.waiting if w.text == text), None)
         if logged:
             self.waiting.remove(logged)
-        injected = record.is_meta or attachment.is_meta or not is_human(attachment.origin)
-        if injected or attachment.mode not in (None, "prompt"):
+        kind = speaker(record, attachment.origin, record.is_meta or attachment.is_meta)
+        if not kind or attachment.mode not in (None, "prompt"):
             return None
         ids = tuple(filter(None, (record.uuid, attachment.source_uuid)))
         keys = (ids or (_key(timestamp, text),)) + (logged.entry.keys if logged else ())
-        part = Part("delegator" if record.is_sidechain else "user", text)
-        return Entry(record, keys, timestamp, [part])
+        return Entry(record, keys, timestamp, [Part(kind, text)])
 
     def prompted(self, prompt: Entry) -> None:
         """A `user` record that repeats what left the queue replaces it."""

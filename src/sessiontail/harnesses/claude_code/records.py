@@ -69,6 +69,7 @@ class Record(Struct, gc=False, rename="camel"):
     is_sidechain: object = None
     agent_id: str | None = None
     agent_name: str | None = None
+    team_name: object = None
     attribution_agent: str | None = None
     # Copies
     request_session_id: str | None = None
@@ -84,6 +85,11 @@ class Record(Struct, gc=False, rename="camel"):
     ai_title: str | None = None
     summary: object = None
     leaf_uuid: str | None = None
+
+    @property
+    def teammate(self) -> str | None:
+        """The name of a teammate that runs as a session of its own."""
+        return self.agent_name if self.team_name else None
 
 
 class Entry(Struct, gc=False):

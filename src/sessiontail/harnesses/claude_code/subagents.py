@@ -7,20 +7,20 @@ from sessiontail.harnesses.claude_code.records import Entry, Record, if_fits
 from sessiontail.harnesses.claude_code.words import remember
 from sessiontail.model import Message, Parent, Part, Session
 
-_WARM_UP = "a warm-up"
 _HELPERS = {
     "acompact": "a compaction helper",
     "aside_question": "a side question's replay",
     "aprompt_suggestion": "a prompt suggestion",
 }
 _MOST_INLINE_RECORDS = 128
+_MOST_WARM_UPS = 8
 
 
 class SubagentState(Struct, omit_defaults=True):
     inline: dict[str, str] = {}  # the uuids of the latest inline records, and their runs
     inherits: bool = False  # the file opens with its parent's call, under a new uuid
     started: bool = False
-    upkeep: str | None = None
+    warm_ups: list[str | None] = []
 
 
 class _Meta(Struct, rename="camel"):
@@ -42,21 +42,19 @@ class Subagents:
             remember(inline, record.uuid, record.agent_id, _MOST_INLINE_RECORDS)
 
     def push(self, entry: Entry, parent: str) -> list[Message]:
-        state = self._state
-        if state.started or state.inline:
-            return [self._message(entry, parent)]
-        if entry.is_reply and state.inherits:
+        state, record = self._state, entry.record
+        unprompted = entry.is_reply and not state.started
+        if unprompted and state.inherits:
             return []
         self.held.append(entry)
-        state.upkeep = _HELPERS.get((entry.record.agent_id or "").partition("-")[0])
-        if not entry.is_reply:
-            if entry.parts == [Part("delegator", "Warmup")]:
-                state.upkeep = _WARM_UP
-        elif not state.upkeep and all(part.kind != "tool_call" for part in entry.parts):
-            # Some 2.0 releases wrote no prompt. There, a warm-up is a run that only says hello.
-            if not entry.record.message or entry.record.message.stop_reason != "end_turn":
+        is_warm_up = not record.parent_uuid and entry.parts == [Part("delegator", "Warmup")]
+        # Some 2.0 releases wrote no prompt. There, a warm-up is a run that only says hello.
+        if unprompted and all(part.kind != "tool_call" for part in entry.parts):
+            if not record.message or record.message.stop_reason != "end_turn":
                 return []
-            state.upkeep = _WARM_UP
+            is_warm_up = True
+        if is_warm_up:
+            state.warm_ups = [*state.warm_ups, record.agent_id][-_MOST_WARM_UPS:]
         state.started = True
         ready, self.held = self.held, []
         return [self._message(held, parent) for held in ready]
@@ -72,12 +70,15 @@ class Subagents:
                 parent=Parent(parent, "subagent"),
                 agent=self._agent_type() or record.attribution_agent,
                 cwd=record.cwd,
-                upkeep=self._state.upkeep,
+                upkeep=self._upkeep(record.agent_id or ""),
             )
         keys = entry.keys
         if session.upkeep:  # a helper replays its parent, and must never come to own those words
             keys = tuple(f"{record.agent_id}:{key}" for key in keys)
         return Message(session, keys, entry.timestamp, entry.parts)
+
+    def _upkeep(self, agent: str) -> str | None:
+        return "a warm-up" if agent in self._state.warm_ups else _HELPERS.get(agent.split("-")[0])
 
     def _agent_type(self) -> str | None:
         path = self._file.path

@@ -6,20 +6,21 @@ from msgspec import Struct
 
 from sessiontail.harnesses.claude_code.records import Block, Record, blocks, if_fits
 from sessiontail.harnesses.decode import text_of
-from sessiontail.model import Part
+from sessiontail.model import Kind, Part
 
-_INJECTED_TAGS = (
-    "system-reminder|ide_[a-z_]+|fork-boilerplate|local-command-[a-z]+|[a-z-]{1,30}-hook"
-    "|(?:task|bash|agent)-notification|(?:teammate|agent|cross-session)-message"
-)
+_REPORT_TAGS = "(?:task|bash|agent)-notification|(?:teammate|agent|cross-session)-message"
+_INJECTED_TAGS = "system-reminder|ide_[a-z_]+|local-command-[a-z]+|[a-z-]{1,30}-hook"
 # A block never spans another opening of its tag: users mention bare tags, and it keeps this linear.
 _ELEMENT = r"<({})(?: [^<>]*)?>((?:[^<]++|<(?!/?\1[ >]))*+)</\1>"
 _INJECTED = re.compile(_ELEMENT.format(_INJECTED_TAGS))
+_REPORT = re.compile(_ELEMENT.format(_REPORT_TAGS))
 _USERS_OWN = re.compile(_ELEMENT.format("pasted_content|user-memory-input"))
 _FROM_TEAMMATE = re.compile(_ELEMENT.format("teammate-message"))
 _SHELL = re.compile(_ELEMENT.format("bash-input|bash-stdout|bash-stderr"))
 _NOTICES = ("[Request interrupted by user", "Another Claude session sent a message:")
 _SUMMARY = "This session is being continued from a previous conversation"
+_ORDER_OPENS = "The coordinator sent a message while you were working:"
+_ORDER_ENDS = "Address this before completing your current task."
 _DIRECTIVE = "</fork-boilerplate>\n\nYour directive: "
 
 _REFUSAL = re.compile(
@@ -43,9 +44,15 @@ class _Answers(Struct):
     annotations: dict[str, _Annotation] | None = None
 
 
-def is_human(origin: object) -> bool:
-    """Older releases and print mode name no origin."""
-    return not isinstance(origin, dict) or origin.get("kind", "human") == "human"
+def speaker(record: Record, origin: object, is_meta: object) -> Kind | None:
+    """Whose prompt it is, unless the harness's. Older releases and print mode name no origin."""
+    kind = origin.get("kind", "human") if isinstance(origin, dict) else "human"
+    if kind == "coordinator" and record.is_sidechain:  # a further order to a running subagent
+        return "delegator"
+    if is_meta or kind != "human" or record.prompt_source == "system":
+        return None
+    # An approved plan that opens a fresh session was written by the agent of the one before.
+    return "delegator" if record.is_sidechain or len(record.plan_content) else "user"
 
 
 def typed(text: str) -> str:
@@ -53,7 +60,10 @@ def typed(text: str) -> str:
     if "</" in text:
         text = _USERS_OWN.sub(r"\2", _INJECTED.sub("", text))
     text = text.strip()
-    return "" if text.startswith(_NOTICES) else text
+    if text.startswith(_ORDER_OPENS):
+        return text.removeprefix(_ORDER_OPENS).partition(_ORDER_ENDS)[0].strip()
+    # The harness also writes what follows a report: where to read more, how to answer.
+    return "" if text.startswith(_NOTICES) or _REPORT.match(text) else text
 
 
 def prompt_text(record: Record) -> str:
@@ -81,8 +91,6 @@ def of_user(record: Record, open_calls: dict[str, str], wants_results: bool) -> 
     text = prompt_text(record)
     if record.is_compact_summary or text.startswith(_SUMMARY):
         return [Part("summary", text)]
-    if record.is_meta:
-        return []
     if record.is_sidechain and _DIRECTIVE in text:  # the result beside it is a dummy
         return [Part("delegator", text.partition(_DIRECTIVE)[2])]
     parts: list[Part] = []
@@ -111,20 +119,18 @@ def _prompt(record: Record, text: str) -> list[Part]:
         # Teammates also signal to each other in JSON: idle, shut down, task assigned.
         orders = [body.strip() for _, body in messages if not body.lstrip().startswith('{"type"')]
         return [Part("delegator", order) for order in orders]
-    if not is_human(record.origin) or record.prompt_source == "system":
+    kind = speaker(record, record.origin, record.is_meta)
+    if not kind or not (text := typed(text)):
         return []
-    text = typed(text)
     if text.startswith("<bash-") and (shell := dict(_SHELL.findall(text))):
         if "bash-input" in shell:
             return [Part("tool_call", "", "Bash", {"command": shell["bash-input"].strip()})]
         return [Part("tool_result", "\n".join(filter(None, shell.values())), "Bash")]
-    # An approved plan that opens a fresh session was written by the agent of the one before.
-    delegated = record.is_sidechain or len(record.plan_content)
-    return [Part("delegator" if delegated else "user", text)] if text else []
+    return [Part(kind, text)]
 
 
 def _is_delegate(record: Record) -> bool:
-    return bool(record.is_sidechain or record.agent_name)
+    return bool(record.is_sidechain or record.teammate)
 
 
 def _report(record: Record, call: Block) -> Part | None:
