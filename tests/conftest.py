@@ -10,6 +10,7 @@ import pytest
 from rig import network
 from rig.hindsight import Hindsight
 from rig.machine import Machine
+from rig.manager import FakeManager
 from rig.relay import Relay
 from rig.server.install import install
 from rig.server.instance import Instance, Settings
@@ -19,13 +20,14 @@ INHERITED = ("PATH", "TMPDIR", "PYTEST_CURRENT_TEST")
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """Keeps the test away from the real user's files, settings and servers."""
+    """Keeps the test away from the real user's files, settings, servers and service manager."""
     scratch = tmp_path_factory.mktemp("user")
     (scratch / "home").mkdir()
     for name in os.environ.keys() - INHERITED:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(scratch / "home"))
     monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("PATH", str(FakeManager.BIN), prepend=os.pathsep)
     monkeypatch.chdir(scratch)
     with network.guard() as refused:
         yield scratch / "home"
@@ -36,6 +38,11 @@ def home(tmp_path_factory, monkeypatch):
 def machine(home):
     with Machine(home) as machine:
         yield machine
+
+
+@pytest.fixture
+def manager(home):
+    return FakeManager(home)
 
 
 @pytest.fixture(scope="session")

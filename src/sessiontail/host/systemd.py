@@ -1,0 +1,123 @@
+"""The service as a systemd user unit."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sessiontail.host.manager import Job, ServiceError, control
+
+UNIT = "sessiontail.service"
+
+_TEMPLATE = """\
+[Unit]
+Description=Retain coding agents' sessions in Hindsight
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={command}
+EnvironmentFile={environment_file}
+SyslogIdentifier=sessiontail
+Restart=on-failure
+RestartSec=10
+# Exit code 2 means bad settings, which no restart mends.
+RestartPreventExitStatus=2
+WatchdogSec=120
+TimeoutStopSec=20
+# The watchdog kills with SIGABRT, and a core dump would hold unredacted text.
+LimitCORE=0
+UMask=0077
+Nice=10
+IOSchedulingClass=best-effort
+IOSchedulingPriority=7
+
+# Only hardening that works without privileges or user namespaces.
+NoNewPrivileges=yes
+LockPersonality=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+RestrictNamespaces=yes
+RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=default.target
+"""
+_NO_MANAGER = (
+    "This needs a systemd user manager, which containers and `su` shells lack. "
+    "Log in directly, or run `sessiontail watch` under another supervisor."
+)
+
+
+class Systemd:
+    name = "systemd"
+    logs = f"journalctl --user --unit {UNIT}"
+
+    def __init__(self, home: Path) -> None:
+        # Not under the shell's XDG_CONFIG_HOME, of which the manager may know nothing.
+        self.definition = home / ".config/systemd/user" / UNIT
+
+    def render(self, command: Sequence[str], environment_file: Path) -> bytes:
+        pattern = re.sub(r"[*?[\\]", r"\\\g<0>", str(environment_file))  # systemd globs it
+        unit = _TEMPLATE.format(
+            command=_command_line(command), environment_file=pattern.replace("%", "%%")
+        )
+        return os.fsencode(unit)
+
+    def start(self) -> None:
+        # Given a path, `enable` links the unit into a manager that looks in other folders.
+        _systemctl("enable", str(self.definition))
+        _systemctl("daemon-reload")
+        _systemctl("restart", UNIT, advice=f"`{self.logs}` says why.")
+
+    def stop(self) -> None:
+        if self.definition.exists():
+            _systemctl("stop", UNIT)
+            _systemctl("disable", UNIT)
+
+    def forget(self) -> None:
+        _systemctl("daemon-reload")
+
+    def job(self) -> Job:
+        shown = _systemctl(
+            "show", UNIT, "--property=ActiveState,SubState,MainPID", advice=_NO_MANAGER
+        )
+        facts = dict(re.findall(r"^(\w+)=(.*)", shown, re.MULTILINE))
+        return Job(
+            running=facts.get("ActiveState") == "active",
+            pid=int(facts.get("MainPID") or 0) or None,
+            state=f"{facts.get('ActiveState')} ({facts.get('SubState')})",
+        )
+
+    def survives_logout(self) -> bool | None:
+        try:
+            linger = control("loginctl", "show-user", str(os.getuid()), "--property=Linger")
+        except ServiceError:
+            return None
+        return linger.strip() == "Linger=yes"
+
+
+def _systemctl(*args: str, advice: str = "") -> str:
+    return control("systemctl", "--user", *args, advice=advice)
+
+
+def _command_line(command: Sequence[str]) -> str:
+    program, *args = command
+    if re.search(r"""["'\\\x00-\x1f\x7f]""", program):
+        raise ServiceError(
+            f"systemd refuses to run {program!r}, for a quote, backslash or control character "
+            "in its path. Install sessiontail in another folder."
+        )
+    # A program's path has no escape for "$". A leading ":" turns substitution off instead.
+    prefix = ":" if any("$" in word for word in command) else ""
+    return " ".join(map(_quote, [prefix + program, *args]))
+
+
+def _quote(word: str) -> str:
+    if re.fullmatch(r"[\w/.-]+", word):
+        return word
+    escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%")
+    return f'"{escaped}"'

@@ -1,0 +1,72 @@
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from sessiontail.errors import SettingsError
+from sessiontail.harnesses.registry import BUILT_IN
+from sessiontail.host import environment
+
+
+def adapter_with(roots):
+    return replace(BUILT_IN[0], name="made-up", roots=roots)
+
+
+def test_settings_folders_and_proxies_are_carried_and_nothing_else(home):
+    carried = {
+        "HOME": str(home),
+        "XDG_STATE_HOME": "/state",
+        "SESSIONTAIL_BANK": "work",
+        "HINDSIGHT_API_URL": "https://memory.example",
+        "https_proxy": "http://proxy.example",
+        "NO_PROXY": "example",
+        "SSL_CERT_FILE": "/ca.pem",
+    }
+    others = {"GITHUB_TOKEN": "x", "XDG_SESSION_ID": "4", "NOTIFY_SOCKET": "/x", "PATH": "/bin"}
+    variables = environment.capture(carried | others, home, BUILT_IN)
+    assert {name: value for name, value in variables.items() if value} == carried
+
+
+def test_a_harness_variable_is_learnt_from_its_adapter_whether_set_or_not(home):
+    adapter = adapter_with(lambda home, env: [Path(env.get("FIRST") or env["SECOND"])])
+    variables = environment.capture({"SECOND": "/b", "THIRD": "/c"}, home, [adapter])
+    assert (variables["FIRST"], variables["SECOND"]) == ("", "/b")
+    assert "THIRD" not in variables
+
+
+@pytest.mark.parametrize("adapter", BUILT_IN, ids=lambda adapter: adapter.name)
+def test_the_service_finds_the_folders_of_the_shell_whatever_the_manager_sets(adapter, home):
+    names = environment.capture({}, home, [adapter])
+    managers = dict.fromkeys(names, "/the-managers")
+    for shell in [{}, *({name: "/the-shells"} for name in names)]:
+        service = managers | environment.capture(shell, home, [adapter])
+        assert list(adapter.roots(home, service)) == list(adapter.roots(home, shell))
+
+
+def test_relative_paths_are_fixed_where_the_shell_stood(home):
+    shell = {"SESSIONTAIL_CONFIG": "my.json5", "SESSIONTAIL_STATE_DIR": "~/state"}
+    variables = environment.capture(shell, home, [])
+    assert variables["SESSIONTAIL_CONFIG"] == str(Path.cwd() / "my.json5")
+    assert variables["SESSIONTAIL_STATE_DIR"] == str(home / "state")
+
+
+def test_a_relative_harness_folder_is_refused(home):
+    adapter = adapter_with(lambda home, env: [Path(env["FOLDER"])])
+    with pytest.raises(SettingsError, match="made-up's folder sessions, which is relative"):
+        environment.capture({"FOLDER": "sessions"}, home, [adapter])
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.text("a \t\n\r\"'\\$`%#;=é"))
+@example('$HOME `echo a` "b"\\\nOTHER="c"')
+def test_any_value_is_read_back_as_it_was_by_us_and_by_a_shell(value):
+    variables = {"VALUE": value, "OTHER": ""}
+    file = Path("service.env").absolute()
+    file.write_bytes(environment.render(variables))
+    assert environment.parse(file.read_bytes()) == variables
+    shown = subprocess.check_output(["sh", "-c", '. "$0" && printf %s "$VALUE"', file])
+    assert os.fsdecode(shown) == value
