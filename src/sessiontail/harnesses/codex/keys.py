@@ -8,16 +8,10 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
+from sessiontail.harnesses.codex.items import Said
+
 _PAGE_SIZE = 32
 _SHORTEST_RANDOM_ID = 20  # some model servers just count: call_0, call_1
-
-
-def digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=8).hexdigest()
-
-
-def is_random(item_id: str) -> bool:
-    return len(item_id) >= _SHORTEST_RANDOM_ID
 
 
 class Tally(Struct, omit_defaults=True):
@@ -26,46 +20,53 @@ class Tally(Struct, omit_defaults=True):
     page: int = 0
     counts: dict[str, int] = {}
 
-    def number(self, content: str) -> str:
+    def count(self, content: str) -> int:
         if len(self.counts) == _PAGE_SIZE and content not in self.counts:
             self.page, self.counts = self.page + 1, {}
-        count = self.counts[content] = self.counts.get(content, 0) + 1
-        return f"{self.page}.{count}"
+        self.counts[content] = self.counts.get(content, 0) + 1
+        return self.counts[content]
 
 
 class Keys(Struct, omit_defaults=True):
-    scope: str = ""  # what the tallies count within: a turn, or else a moment
+    scope: str | None = None  # what the tallies count within: a turn, or else a moment
     # One for each sort of message, since a subagent's copy leaves out whole sorts.
     tallies: dict[str, Tally] = {}
     chain: str = ""  # a digest of the conversation, from the root thread's id or the last call
-    apart: bool = False  # a fork has left its parent, but the chain may not show that yet
+    apart: bool = False  # a fork has left its parent, though the chain may not show it yet
 
-    def in_turn(self, turn: str, running: str | None, sort: str, content: str) -> str:
+    def with_turn(self, said: Said, turn: str, running: str | None, copied: bool) -> list[str]:
         """An item of another turn may turn up in the `running` one, whose count goes on."""
-        return f"{turn}:{sort}:{content}:{self._number(running or '', sort, content)}"
+        keys = [f"{turn}:{self._numbered(said, running)}"]
+        # A copy may start within a turn, at a compaction, and so turn its pages elsewhere.
+        if copied or said.sort == "summary" or self.tallies[said.sort].page:
+            keys += _by_id(said)
+        return keys
 
-    def overflowed(self, sort: str) -> bool:
-        """Whether a copy that starts within this turn would number its messages otherwise."""
-        return self.tallies[sort].page > 0
+    def without_turn(self, said: Said, thread: str, ancestors: list[str], time: str) -> list[str]:
+        if said.sort == "call" and len(said.identity) >= _SHORTEST_RANDOM_ID:
+            # From here on the chain holds even in a fork that no longer names its root.
+            self.chain, self.apart = "", False
+        self.chain = _digest(f"{self.chain}:{said.sort}:{said.identity}")
+        # A copy does not say which ancestor wrote it, so each is tried.
+        writers = [thread] if self.apart else ["", *ancestors]
+        across_copies = [f"{writer}:{self.chain}" for writer in writers]
+        across_migration = f"{thread}:{time}:{self._numbered(said, time)}"
+        return [*across_copies, across_migration, *_by_id(said)]
 
-    def in_file(self, thread: str, time: str, sort: str, content: str) -> str:
-        """Survives a migration, but no copy."""
-        return f"{thread}:{time}:{sort}:{content}:{self._number(time, sort, content)}"
-
-    def anchor(self, call_id: str) -> None:
-        """Start the chain anew, so that it holds even in a fork that no longer names its root."""
-        self.chain, self.apart = call_id, False
-
-    def in_lineage(self, thread: str, ancestors: list[str], sort: str, content: str) -> list[str]:
-        """Survive a copy. It does not say which ancestor wrote a message, so each is tried."""
-        self.chain = digest(f"{self.chain}:{sort}:{content}")
-        if self.apart:
-            return [f"{thread}:{self.chain}"]
-        return [self.chain, *(f"{ancestor}:{self.chain}" for ancestor in ancestors)]
-
-    def _number(self, scope: str, sort: str, content: str) -> str:
+    def _numbered(self, said: Said, scope: str | None) -> str:
         if scope != self.scope:
             self.scope, self.tallies = scope, {}
-        if sort not in self.tallies:
-            self.tallies[sort] = Tally()
-        return self.tallies[sort].number(content)
+        if said.sort not in self.tallies:
+            self.tallies[said.sort] = Tally()
+        tally, content = self.tallies[said.sort], _digest(said.identity)
+        count = tally.count(content)
+        return f"{said.sort}:{content}:{tally.page}.{count}"
+
+
+def _by_id(said: Said) -> list[str]:
+    is_random = said.id and len(said.id) >= _SHORTEST_RANDOM_ID
+    return [f"{said.id}:{_digest(said.identity)}"] if is_random else []
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest()

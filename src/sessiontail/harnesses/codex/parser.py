@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Parser
-from sessiontail.harnesses.codex import names, prompts, records, thread, tools
-from sessiontail.harnesses.codex.keys import Keys, digest, is_random
-from sessiontail.harnesses.codex.records import Envelope, Item, joined
+from sessiontail.harnesses.codex import items, names, prompts, records, thread
+from sessiontail.harnesses.codex.items import Said
+from sessiontail.harnesses.codex.keys import Keys
+from sessiontail.harnesses.codex.records import Envelope, Item
 from sessiontail.harnesses.codex.thread import UUID, Thread
-from sessiontail.model import Event, Inherited, Kind, Message, Parent, Part, Session
+from sessiontail.model import Event, Inherited, Message, Parent, Session
+from sessiontail.timestamps import EPOCH
 
 _MOST_OPEN_CALLS = 64
 _PAUSE_SECONDS = 2
@@ -24,8 +26,8 @@ class State(Struct, omit_defaults=True):
     bare: bool = False  # records have no envelope
     turn: str | None = None
     time: str | None = None  # of the last message
-    past_copy: bool = False
-    echoed: bool = False  # the next reply was shown to the user, so it is no summary
+    past_copy: bool = False  # copies come first, and these have ended
+    echoed: bool = False  # the next reply was shown to the user, so it is not a summary
     calls: dict[str, str] = {}  # the tool of each call that has no result yet
     keys: Keys = field(default_factory=Keys)
 
@@ -96,113 +98,85 @@ class CodexParser(Parser[State]):
         return ()
 
     def _item(self, line: Envelope, item: Item | None) -> Sequence[Event]:
-        state = self.state
-        if item is None or item.role in ("developer", "system") or not (own := self._thread()):
+        if item is None or not (own := self._thread()):
             return ()
+        state = self.state
         turn = (_turn(item.origin.turn_id) if item.origin else None) or state.turn
-        sort, text, parts = self._read(own, line, item, turn)
-        if item.role == "user" and not own.session.cwd and (cwd := prompts.cwd(text)):
-            self._learn(own, cwd=cwd)
-        if item.type in records.CALLS and item.call_id:
-            self._open(item.call_id, parts[0])
-        earlier, events = self.release(), self._message(own, line, turn, sort, text, item.id, parts)
+        author = own.author(turn, line.ordinal)
+        if item.type in records.CALLS:
+            said = items.call(item)
+            self._open(said)
+        elif item.type in records.RESULTS:
+            tool = state.calls.get(item.call_id or item.type)
+            said = items.result(item, tool, self.file.wants_tool_results)
+            state.calls.pop(said.identity, None)
+        elif item.type == "reasoning":
+            said = items.reasoning(item)
+        elif item.type == "agent_message":
+            said = items.mail(item)
+        elif item.role == "user":
+            delegated = own.is_subagent and author not in own.ancestors
+            said = items.prompt(item, "delegator" if delegated else "user")
+            if not own.session.cwd and (cwd := prompts.cwd(said.identity)):
+                self._learn(own, cwd=cwd)
+        elif item.role == "assistant" and not records.is_compaction_output(line):
+            said = items.reply(item)
+        else:
+            return ()
+        earlier, events = self.release(), self._events(own, line, said, turn, author)
         if item.role == "assistant" and not (state.echoed or state.bare):
             self._held, events = events, []
-        if item.role or item.type in records.RESULTS:
+        if item.role or said.sort == "result":
             state.echoed = False
         return [*earlier, *events] if earlier else events
 
-    def _read(
-        self, own: Thread, line: Envelope, item: Item, turn: str | None
-    ) -> tuple[str, str, list[Part]]:
-        """The item's sort and the text that identifies it, as in the file, and its parts."""
-        if item.type in records.CALLS:
-            call = tools.call(item)
-            return "call", item.call_id or f"{item.type}:{call.arguments}", [call]
-        if item.type in records.RESULTS:
-            call_id = item.call_id or ""
-            result = tools.result(item, self.state.calls.get(call_id), self.file.wants_tool_results)
-            self.state.calls.pop(call_id, None)
-            return "result", call_id, [result]
-        if item.type == "reasoning":
-            text = joined(item.summary)
-            return "reasoning", text, _parts("thinking", text)
-        text = joined(item.content)
-        if item.type == "agent_message":
-            # Mail that goes up the tree is an answer, which its writer's own file holds.
-            downward = (item.recipient or "").startswith(f"{item.author}/")
-            task = text.partition("\nPayload:\n")[2] if downward else ""
-            return "mail", text, _parts("delegator", task)
-        if item.role == "user":
-            delegated = own.is_subagent and own.author(turn, line.ordinal) not in own.ancestors
-            return "user", text, prompts.parts(item, "delegator" if delegated else "user")
-        marks = records.marks(line.metadata) if line.metadata else None
-        is_reply = item.role == "assistant" and not (marks and marks.compaction_output)
-        sort = "commentary" if item.phase == "commentary" else "reply"
-        return sort, text, _parts("assistant", text) if is_reply else []
-
     def _compaction(self, line: Envelope, compaction: records.Compaction) -> Sequence[Event]:
-        text, own = compaction.message or "", self._thread()
-        if not text or not own:
-            return self.release()
-        summary = text.partition("\n")[2] if text.startswith(prompts.SUMMARY_PREAMBLE) else text
-        earlier = self.release()
+        said, earlier, turn = items.summary(compaction), self.release(), self.state.turn
+        if not said.parts or not (own := self._thread()):
+            return earlier
+        summary = said.parts[0].text.strip()
         for reply in earlier:
-            if isinstance(reply, Message) and reply.parts[0].text.strip() == summary.strip():
+            if isinstance(reply, Message) and reply.parts[0].text.strip() == summary:
                 reply.parts = []
-        window = compaction.window_id if isinstance(compaction.window_id, str) else None
-        parts = _parts("summary", summary)
-        return [
-            *earlier,
-            *self._message(own, line, self.state.turn, "summary", text, window, parts),
-        ]
+        return [*earlier, *self._events(own, line, said, turn, own.author(turn, line.ordinal))]
 
-    def _message(
-        self,
-        own: Thread,
-        line: Envelope,
-        turn: str | None,
-        sort: str,
-        text: str,
-        item_id: str | None,
-        parts: list[Part],
+    def _events(
+        self, own: Thread, line: Envelope, said: Said, turn: str | None, author: str | None
     ) -> list[Event]:
-        state, session, content = self.state, self._session, digest(text)
-        time = timestamps.normal(line.timestamp) or state.time or session.started_at
-        time = time or timestamps.EPOCH
+        state, session = self.state, self._session
+        time = timestamps.normal(line.timestamp) or state.time or session.started_at or EPOCH
+        state.past_copy |= author == session.id
+        source = None if state.past_copy else author
         events: list[Event] = []
         if turn:
-            keys = [state.keys.in_turn(turn, state.turn, sort, content)]
+            keys = state.keys.with_turn(said, turn, state.turn, copied=bool(source))
         else:
-            # Nothing marks where such a copy ends, but nobody types as fast as it is written.
-            # That only settles what content cannot: the same words, said next in both threads.
-            if own.ancestors and state.time and _paused(state.time, time):
-                state.keys.apart |= sort == "user"
-                if sort == "user" and not state.past_copy:
-                    events.append(Inherited(own.ancestors[0]))
-                state.past_copy = True
-            if sort == "call" and is_random(text):
-                state.keys.anchor(digest(text))
-            keys = state.keys.in_lineage(session.id, own.ancestors, sort, content)
-            keys.append(state.keys.in_file(session.id, time, sort, content))
+            if own.ancestors and state.time and _is_pause(state.time, time):
+                events += self._paused(own, before_prompt=said.sort == "user")
+            keys = state.keys.without_turn(said, session.id, own.ancestors, time)
         state.time = time
-        author = own.author(turn, line.ordinal) if own.ancestors and not state.past_copy else None
-        state.past_copy |= author == session.id
-        copied = author is not None and not state.past_copy
-        needs_id = copied or sort == "summary" or state.keys.overflowed(sort)
-        if item_id and needs_id and is_random(item_id):
-            keys.append(f"{item_id}:{content}")
-        if parts:
-            if session.upkeep:  # it may share a turn with its parent, and must not claim its words
-                keys = [f"{session.id}:{key}" for key in keys]
-            events.append(Message(session, tuple(keys), time, parts))
-            if author and copied:
-                events.append(Inherited(author))
-        return events
+        if not said.parts:
+            return events
+        if session.upkeep:  # it may share a turn with its parent, and must not claim its words
+            keys = [f"{session.id}:{key}" for key in keys]
+        events.append(Message(session, tuple(keys), time, said.parts))
+        return [*events, Inherited(source)] if source else events
 
-    def _open(self, call_id: str, call: Part) -> None:
+    def _paused(self, own: Thread, before_prompt: bool) -> list[Event]:
+        """Without turn ids nothing marks the end of a copy, but a prompt after a pause is typed.
+
+        Content still finds the copies. This settles what it cannot: the same words said next
+        in both threads.
+        """
+        state = self.state
+        copy_ends_here = before_prompt and not state.past_copy
+        state.past_copy = True
+        state.keys.apart |= before_prompt
+        return [Inherited(own.ancestors[0])] if copy_ends_here else []
+
+    def _open(self, call: Said) -> None:
         calls = self.state.calls
-        calls[call_id] = tools.answering_tool(call)
+        calls[call.identity] = items.answering_tool(call.parts[0])
         if len(calls) > _MOST_OPEN_CALLS:
             del calls[next(iter(calls))]
 
@@ -229,11 +203,7 @@ def _turn(turn_id: object) -> str | None:
     return turn_id if isinstance(turn_id, str) and UUID.fullmatch(turn_id) else None
 
 
-def _parts(kind: Kind, text: str) -> list[Part]:
-    return [Part(kind, text)] if text else []
-
-
-def _paused(before: str, after: str) -> bool:
+def _is_pause(before: str, after: str) -> bool:
     try:
         gap = datetime.fromisoformat(after) - datetime.fromisoformat(before)
     except ValueError:

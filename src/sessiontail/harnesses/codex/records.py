@@ -19,7 +19,7 @@ class Envelope(Struct, gc=False):
     id: object = None  # only where records have no envelope, as in 0.29
 
 
-class Marks(Struct, gc=False):
+class _Marks(Struct, gc=False):
     """An envelope's `metadata`."""
 
     compaction_output: bool | None = None
@@ -49,7 +49,7 @@ class Notice(Struct, gc=False):
 
 class Compaction(Struct, gc=False):
     message: str | None = None
-    window_id: object = None
+    window_id: str | None = None
 
 
 class Block(Struct, gc=False):
@@ -97,10 +97,10 @@ RESULTS = frozenset({"function_call_output", "custom_tool_call_output"})
 _KNOWN = CALLS | RESULTS | {"message", "agent_message", "reasoning"}
 
 envelope = msgspec.json.Decoder(Envelope | list[Raw] | str | float | bool | None).decode
-marks = msgspec.json.Decoder(Marks | None).decode
 header = msgspec.json.Decoder(Header).decode
 notice = msgspec.json.Decoder(Notice).decode
 compaction = msgspec.json.Decoder(Compaction).decode
+_marks = msgspec.json.Decoder(_Marks | None).decode
 _item = msgspec.json.Decoder(Item).decode
 
 
@@ -114,6 +114,12 @@ def item(payload: Raw | bytes) -> Item | None:
             raise
         return None
     return decoded if decoded.type in _KNOWN else None
+
+
+def is_compaction_output(line: Envelope) -> bool:
+    """A summary dressed as a reply. The `compacted` line after it has the same text."""
+    marks = _marks(line.metadata) if line.metadata else None
+    return bool(marks and marks.compaction_output)
 
 
 def embedded(text: str | bytes, shape: type[T]) -> T | None:

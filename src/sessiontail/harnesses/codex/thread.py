@@ -36,11 +36,13 @@ class Thread(Struct, omit_defaults=True):
 
     def author(self, turn: str | None, ordinal: object) -> str | None:
         """The thread that first held a line, if the file can tell."""
+        if not self.ancestors:
+            return self.session.id
         # Turn ids come first: a migration puts all of a subagent's lines below the ordinal.
         if turn and _is_timed(turn) and _is_timed(self.session.id):
             lineage = [self.session.id, *self.ancestors]
             return next((each for each in lineage if each[:13] <= turn[:13]), lineage[-1])
-        if isinstance(ordinal, int) and self.ancestors and self.first_own_ordinal:
+        if isinstance(ordinal, int) and self.first_own_ordinal:
             return self.ancestors[0] if ordinal < self.first_own_ordinal else self.session.id
         return None
 
