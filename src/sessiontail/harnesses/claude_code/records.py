@@ -62,7 +62,7 @@ class Record(Struct, gc=False, rename="camel"):
     is_meta: object = None
     is_compact_summary: object = None
     is_api_error_message: object = None
-    plan_content: Raw = Raw()
+    plan_content: object = None
     user_feedback: object = None
     tool_use_result: Raw = Raw()
     # Subagents and teammates

@@ -52,7 +52,7 @@ def speaker(record: Record, origin: object, is_meta: object) -> Kind | None:
     if is_meta or kind != "human" or record.prompt_source == "system":
         return None
     # An approved plan that opens a fresh session was written by the agent of the one before.
-    return "delegator" if record.is_sidechain or len(record.plan_content) else "user"
+    return "delegator" if record.is_sidechain or record.plan_content else "user"
 
 
 def typed(text: str) -> str:
