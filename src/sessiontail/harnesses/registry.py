@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sessiontail.harnesses import claude_code, codex, omp, pi
+from sessiontail.harnesses import claude_code, codex, copilot_cli, gemini_cli, omp, pi, qwen_code
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import MALFORMED, salvage
 
@@ -14,8 +14,11 @@ from sessiontail.harnesses.decode import MALFORMED, salvage
 BUILT_IN: tuple[Adapter, ...] = (
     omp.ADAPTER,
     pi.ADAPTER,
+    qwen_code.ADAPTER,
     claude_code.ADAPTER,
     codex.ADAPTER,
+    gemini_cli.ADAPTER,
+    copilot_cli.ADAPTER,
 )
 
 

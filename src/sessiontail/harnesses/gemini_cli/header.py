@@ -1,0 +1,64 @@
+"""Where a session belongs. The header says little of it, and the files nearby say the rest."""
+
+import re
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import PurePath
+
+import msgspec
+from msgspec import Struct
+
+from sessiontail.harnesses.adapter import SessionFile
+from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.harnesses.gemini_cli.turns import Turn
+from sessiontail.model import Parent, Session
+
+SUFFIXES = (".jsonl", ".json")
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]+)"')
+
+
+class Header(Struct, rename="camel", gc=False):
+    session_id: str
+    project_hash: str  # the SHA-256 of the cwd
+    start_time: object = None
+    kind: str | None = None
+    directories: list[str] | None = None
+    summary: str | None = None
+    messages: list[Turn] | None = None  # in a whole-file session
+
+
+class _Index(Struct):
+    projects: dict[str, object]
+
+
+def session_of(file: SessionFile, header: Header) -> Session:
+    folder = file.path.parent
+    if header.kind != "subagent" or folder.name == "chats":
+        return Session(id=header.session_id, cwd=_cwd(file, folder.parent, header))
+    return Session(
+        id=header.session_id,
+        cwd=_cwd(file, folder.parent.parent, header),
+        parent=Parent(folder.name, "subagent"),
+        upkeep="memory extraction" if folder.name.startswith("skill-extraction-") else None,
+    )
+
+
+def imported_from(file: SessionFile, cwd: str | None, notice: str) -> Parent | None:
+    """The notice gives the parent's file, whose name holds only a part of its id."""
+    source = PurePath(notice.removeprefix("Imported session from "))
+    if source.suffix in SUFFIXES:
+        for path in (file.path.parent / source.name, (cwd or "/") / source):
+            if found := _SESSION_ID.search(file.sidecar(path)):
+                return Parent(found[1].decode(), "fork")
+    return None
+
+
+def _cwd(file: SessionFile, project: PurePath, header: Header) -> str | None:
+    if root := file.sidecar(project / ".project_root").decode(errors="replace").strip():
+        return root
+    known = list(header.directories or ())
+    with suppress(*MALFORMED):
+        index = file.sidecar(project.parent.parent / "projects.json")
+        known += msgspec.json.decode(index, type=_Index).projects
+    matching = (cwd for cwd in known if sha256(cwd.encode()).hexdigest() == header.project_hash)
+    return next(matching, None)

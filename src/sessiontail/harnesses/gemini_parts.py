@@ -1,0 +1,91 @@
+"""The Gemini API's content parts, which Gemini CLI and its descendant Qwen Code both store."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sessiontail.model import Kind, Part
+
+# After a compression, the summary is a user's turn and this is the reply made up for it.
+SUMMARY_REPLY = "Got it. Thanks for the additional context!"
+SUMMARY_TAG = "<state_snapshot>"
+ATTACHMENTS = "\n--- Content from referenced files ---"
+
+_SHELL_ESCAPE = "I ran the following shell command:\n```sh\n"
+_SHELL_OUTPUT = "\n```\n\nThis produced the following result:\n```\n"
+_ESCAPED = re.compile(r"\\([\\`])")
+
+
+class Call(Struct, gc=False):
+    name: str | None = None
+    args: object = None
+
+
+class Response(Struct, gc=False):
+    id: str | None = None
+    name: str | None = None
+    response: Raw = Raw(b"null")
+
+    def text(self) -> str:
+        match msgspec.json.decode(self.response):
+            case str(text) | {"output": str(text)} | {"error": str(text)} | {"content": str(text)}:
+                return text
+            case None:
+                return ""
+            case other:
+                return msgspec.json.encode(other).decode()
+
+
+class Block(Struct, rename="camel", gc=False):
+    """What the API calls a part. Images are never decoded."""
+
+    text: str | None = None
+    thought: object = None
+    function_call: Call | None = None
+    function_response: Response | None = None
+
+
+Content = str | Block | list[Block | str] | None
+
+
+def blocks_of(content: Content) -> list[Block]:
+    items = content if isinstance(content, list) else [content] if content else []
+    return [Block(item) if isinstance(item, str) else item for item in items]
+
+
+def texts_of(content: Content) -> list[str]:
+    return [block.text for block in blocks_of(content) if block.text and not block.thought]
+
+
+def reply_parts(blocks: Iterable[Block]) -> list[Part]:
+    """A model's turn. Adjacent blocks of text are chunks of one stream."""
+    parts: list[Part] = []
+    for block in blocks:
+        if call := block.function_call:
+            parts.append(Part("tool_call", tool=call.name, arguments=call.args))
+        elif block.text:
+            kind: Kind = "thinking" if block.thought else "assistant"
+            before = parts.pop().text if parts and parts[-1].kind == kind else ""
+            parts.append(Part(kind, before + block.text))
+    return parts
+
+
+def prompt_parts(texts: Sequence[str], kind: Kind, injected: tuple[str, ...]) -> list[Part]:
+    """What was typed, without @files and the blocks that start with one of `injected`."""
+    text = "\n".join(text for text in texts if not text.lstrip().startswith(injected))
+    if text.startswith(_SHELL_ESCAPE) and _SHELL_OUTPUT in text:
+        exchange = _ESCAPED.sub(r"\1", text.removeprefix(_SHELL_ESCAPE).removesuffix("\n```"))
+        command, _, output = exchange.partition(_SHELL_OUTPUT)
+        return [
+            Part("tool_call", tool="run_shell_command", arguments={"command": command}),
+            Part("tool_result", output, "run_shell_command"),
+        ]
+    typed = text.partition(ATTACHMENTS)[0].strip()
+    return [Part(kind, typed)] if typed else []
+
+
+def summary_key(session_id: str, text: str) -> str:
+    """A summary comes again, under a new id, whenever the history is restated."""
+    return f"{session_id}:summary:{text}"
