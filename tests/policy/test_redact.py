@@ -87,6 +87,11 @@ def assert_only_the_secret_is_cut(setting, secret):
         "git clone https://§@host/shop",
         "deploy --token § --now",
         "the key for staging is §.",
+        "I rotated the secret, the new one is §",
+        "use § as the token",
+        "gh secret set DEPLOY_TOKEN --body '§'",
+        'os.getenv("MAPS_KEY") or "§"',
+        "| API key | § |",
     ],
 )
 def test_a_token_is_known_by_its_setting(setting, escaped):
@@ -115,6 +120,9 @@ def test_a_token_is_known_by_its_setting(setting, escaped):
         "my password is §, try again",
         "the password for the test box is `§`",
         "**Password:** §",
+        'source.setPassword("§");',
+        "get(url, auth=('admin', '§'))",
+        "echo '§' | sudo -S true",
     ],
 )
 def test_a_password_is_known_by_its_setting(setting, password, escaped):
@@ -155,6 +163,10 @@ def test_other_secrets(setting, secret):
         "const apiKey = process.env.SHOP_API_KEY;",
         "key = self._key_from_fd(fd)",
         "max_tokens: 4096",
+        "api_key: OpenAI key, client_secret: OAuth2 secret",
+        "send(password=smtp_password, key=base64.b64decode(text))",
+        "a row is identified by `session_id`",
+        f"the token count of toolu_{made_up(24)}",
         "the password is required, and the token expires after an hour",
         "use the --password flag",
         'API_KEY="your-api-key-here" TOKEN=<token> PASSWORD=$DB_PASSWORD',

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sessiontail.policy import secret_syntax as s
 from sessiontail.policy.secret_values import (
     is_key,
     is_opaque,
@@ -28,65 +29,20 @@ class Rule(NamedTuple):
     unless_after: str = ""  # What clears a value when the text before it ends so.
 
 
-# Tool calls arrive as JSON, where a quote is \" and a line break is \n.
-_QUOTE = r"""\\*["'`]"""
-_BREAK = r"(?:\s|\\+[nrt])"
-_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m|\\u00[0-9a-f]{2})"
-_SAME_COMMAND = r"\b(?:[^\n|;&\\]|\\+[^n\\]|\\\\\\n)*?\s"
-
-_QUOTED = (
-    r"""[bru]?(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|`([^`\n]+)`"""
-    r"""|\\+"((?:[^"\\\n]|\\\\[^"\\\n])+)\\+"|[“‘]([^“”‘’\n]+)[”’])"""  # noqa: RUF001
-)
-# Symbols count only near the start, so that a run of `a=b=c=…` is not read again from each name.
-_BARE = r"([!#-&(-\[\]-_a-~\x{c0}-\x{52f}]{1,64}[\w+/.~%-]*=*)"
-_ASSIGN = (
-    rf"(?:{_QUOTE}\]?|\*\*)?[ \t]*(?::[ \t]*&?(?:[sS]tr(?:ing)?)[ \t]*=|:=|=>|[:=])(?:\*\* )?[ \t]*"
-)
-_PAIR = rf"{_QUOTE}(?:,|,?{_BREAK}+{_QUOTE}value{_QUOTE}:| +value=)[ \t]*"
-_IS = r"(?:(?: (?:for|to|of|on) [^\n=:]{1,40}?)? (?:is|was)(?: now| still| set to)?:? | to | )"
-
-_PASSWORD = r"(?i:pass(?:w(?:or)?d|phrase|code))"
-_SHORT_PASSWORD = rf"(?:(?i:{_START}(?:pass|pw|psk)|pwd)|[a-z]Pass)"
-_SECRET = r"(?i:secret(?:[_-]?key(?:_base)?)?)"
-_TOKEN = (
-    r"(?i:token|secret|credentials?|auth|passw(?:or)?d|secret_key_base|session_?id|(?:api|app|access"
-    r"|account|admin|auth|client|encryption|licen[sc]e|master|private|secret|service|signing"
-    r"|subscription)[ _.-]?key(?:-data)?)"
-)
-_OTHER_KEY = (
-    r"(?i)(?:cache|dedup|foreign|hash|idempotency|lookup|object|partition|primary|pub|public|row"
-    r"|s3|sort|storage|unique)[ _-]?key(?: is)?\W*$"
-)
-_SCHEME = r"(?i:bearer|basic|token|bot|ssws|(?:api-?)?key)"
-_SUFFIX = r"(?:_?\d|(?i:_(?:prod|production|dev|staging|test|live|old|new|value|b64|base64)))?"
-
-_BEGIN = r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_END = r"-{4,6} ?END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
-_NO_EDGE = r"(?:-{0,3}[^-])*"
-# Between a key's lines: breaks, string syntax, line numbers, diff signs, and headers.
-_GAP = (
-    rf"""(?:{_BREAK}|\\*["']|[,>#+]|\n-|\d+[→:]|\d+\t"""
-    r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,60})"
-)
-_KEY_LINES = rf"{_BASE64}{{16,}}(?:{_GAP}+{_BASE64}{{16,}})*"
-
-
 def _shape(name: str, hint: str, shape: str, is_secret: Test = is_key) -> Rule:
     """A secret that is known by its own looks."""
-    return Rule(name, hint, f"{_START}({shape})", is_secret)
+    return Rule(name, hint, f"{s.START}({shape})", is_secret)
 
 
 def _after(
     name: str, lead: str, quoted: Test, bare: Test, hint: str = "", unless: str = ""
 ) -> Rule:
     """A secret that is known by what leads up to it, with a test for each way to write it."""
-    return Rule(name, hint or lead, f"(?:{lead})(?:{_QUOTED}|{_BARE})", quoted, bare, unless)
+    return Rule(name, hint or lead, f"(?:{lead})(?:{s.QUOTED}|{s.BARE})", quoted, bare, unless)
 
 
 def _flag(program: str, flag: str) -> Rule:
-    lead = rf"(?:{program}){_SAME_COMMAND}(?:{flag})"
+    lead = rf"(?:{program}){s.SAME_COMMAND}(?:{flag})"
     return _after("password", lead, is_password, _is_argument, hint=rf"(?:{program})\s")
 
 
@@ -104,13 +60,15 @@ def _never(value: str) -> bool:
 
 
 _PRIVATE_KEYS = (
-    Rule("private-key", "PRIVATE KEY", f"({_BEGIN}{_NO_EDGE}{_BASE64}{{32}}{_NO_EDGE}{_END})"),
+    Rule("private-key", "PRIVATE KEY", f"({s.BEGIN}{s.NO_EDGE}{s.BASE64}{{32}}{s.NO_EDGE}{s.END})"),
     # Output that was cut short has only one edge.
-    Rule("private-key", "PRIVATE KEY", f"({_BEGIN}{_GAP}*{_KEY_LINES})"),
+    Rule("private-key", "PRIVATE KEY", f"({s.BEGIN}{s.GAP}*{s.KEY_LINES})"),
     Rule(
-        "private-key", "PRIVATE KEY", f"({_BASE64}{{24}}{_KEY_LINES}{_GAP}*{_BASE64}*{_GAP}*{_END})"
+        "private-key",
+        "PRIVATE KEY",
+        f"({s.BASE64}{{24}}{s.KEY_LINES}{s.GAP}*{s.BASE64}*{s.GAP}*{s.END})",
     ),
-    Rule("private-key", "Private-Lines", rf"Private-Lines: \d+{_BREAK}+({_KEY_LINES})"),
+    Rule("private-key", "Private-Lines", rf"Private-Lines: \d+{s.BREAK}+({s.KEY_LINES})"),
     _shape(
         "private-key", "LS0tLS1C", r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUkl|PUEVOU1NI)[\w+/=]+"
     ),
@@ -145,20 +103,20 @@ _HTTP = (
     ),
     _after(
         "authorization",
-        rf"(?i:authorization)(?:{_ASSIGN}|{_PAIR}){_QUOTE}?{_SCHEME} ",
+        rf"(?i:authorization)(?:{s.ASSIGN}|{s.PAIR}){s.QUOTE}?{s.SCHEME} ",
         is_strong_password,
         is_strong_password,
     ),
     _after(
         "authorization",
-        rf"(?i:bearer +|authorization{_ASSIGN}{_QUOTE}?(?:\w+ )?)",
+        rf"(?i:bearer +|authorization{s.ASSIGN}{s.QUOTE}?(?:\w+ )?)",
         is_token,
         is_token,
     ),
     Rule(
         "cookie",
         "(?i:cookie)|curl ",
-        rf"(?:(?i:cookie)(?:{_ASSIGN}|{_PAIR})|--cookie[ =]|\s-b ){_QUOTE}?"
+        rf"(?:(?i:cookie)(?:{s.ASSIGN}|{s.PAIR})|--cookie[ =]|\s-b ){s.QUOTE}?"
         r"""([\w.-]+=[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
         _has_token,
     ),
@@ -168,16 +126,22 @@ _COMMANDS = (
     Rule(
         "password",
         r"curl\s",
-        rf"curl{_SAME_COMMAND}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_QUOTE}?"
+        rf"curl{s.SAME_COMMAND}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){s.QUOTE}?"
         r"""[\w.@$/{}-]*:([^\s"'`\\]+)""",
         is_password,
     ),
-    Rule("token", r"curl\s", rf"\s(?:-u|--user) {_QUOTE}?([\w-]{{20,}}):", is_opaque),
+    Rule("token", r"curl\s", rf"\s(?:-u|--user) {s.QUOTE}?([\w-]{{20,}}):", is_opaque),
     _flag("mysql(?:dump|admin|import|sh)?|mariadb(?:-dump)?", "-p"),
     _flag("sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|registry) login", "-p ?"),
     _after("password", r"machine \S+\s+login \S+\s+password ", is_password, is_password, "login "),
+    Rule(
+        "password",
+        "sudo -S",
+        rf"""echo {s.QUOTE}?([^\s"'\\]+){s.QUOTE}? ?\| ?sudo -S""",
+        is_password,
+    ),
     _flag("redis-cli", "-a "),
-    _flag("sqlcmd|mosquitto_[ps]ub", "-P ?"),
+    _flag("zip|sqlcmd|mosquitto_[ps]ub", "-P ?"),
     _flag("ldap(?:search|add|modify)", "-w ?"),
     _after(
         "password",
@@ -191,6 +155,7 @@ _COMMANDS = (
         r"(?:PASSWORD|(?i:identified (?:with \w+ )?by|(?:with|login|encrypted) password)) ",
         is_password,
         _never,
+        unless="`$",
     ),
 )
 
@@ -198,51 +163,75 @@ _NAMED = (
     # In an environment variable even a plain word is a value; elsewhere it may be code.
     _after(
         "password",
-        rf"(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET(?:_KEY)?){_SUFFIX}=|PASSWORD: "
+        rf"(?:PASS(?:WORD|WD|PHRASE)|_PASS|_PWD|SECRET(?:_KEY)?){s.SUFFIX}=|PASSWORD: "
         "|;(?:Password|Pwd)=",
         is_password,
         is_unquoted_password,
     ),
-    _after("password", f"{_PASSWORD}{_SUFFIX}{_ASSIGN}", is_password, is_strong_password),
+    _after("password", f"{s.PASSWORD}{s.SUFFIX}{s.ASSIGN}", is_password, is_strong_password),
     Rule("password", "password[:=]", r"(?m)password(?:: |=)([a-z-]{6,})(?:\r?$|\\n)", is_password),
     _after(
         "password",
-        rf"{_PASSWORD}(?:>|{_PAIR}|{_BREAK}+value: )|{_SHORT_PASSWORD}{_ASSIGN}",
+        rf"{s.PASSWORD}(?:>|{s.CELL}|{s.BREAK}+value: )|{s.SHORT_PASSWORD}{s.ASSIGN}",
         is_strong_password,
         is_strong_password,
     ),
     _after(
+        "password",
+        rf"{s.PASSWORD}(?:{s.PAIR}|\(|{s.FALLBACK})"
+        rf"|(?i:auth)(?:=|: )?[(\[]{s.QUOTE}[\w.@-]+{s.QUOTE}, ?",
+        is_strong_password,
+        _never,
+    ),
+    _after(
         "secret",
-        f"(?:{_SECRET}|(?i:api_?key)|_TOKEN){_SUFFIX}{_ASSIGN}",
+        f"(?:{s.SECRET}|(?i:api_?key)|_TOKEN){s.SUFFIX}{s.ASSIGN}",
         is_strong_password,
         is_strong_password,
     ),
     _after(
         "token",
-        f"(?:{_TOKEN}|(?i:_key|_pat)){_SUFFIX}(?:{_ASSIGN}|{_PAIR}|>|{_QUOTE}?{_BREAK}+value: )",
+        f"{s.TOKEN_NAME}"
+        rf"(?:{s.ASSIGN}|>|{s.CELL}|:{s.BREAK}+|{s.QUOTE}?{s.BREAK}+value: )|[?&]key=",
         is_token,
         is_token,
-        unless=_OTHER_KEY,
+        unless=s.OTHER_KEY,
+    ),
+    _after(
+        "token",
+        rf"{s.TOKEN_NAME}(?:{s.PAIR}|\(|{s.FALLBACK})",
+        is_token,
+        _never,
+        unless=s.OTHER_KEY,
     ),
 )
 
 _PROSE = (
     _after(
         "password",
-        rf"(?:{_PASSWORD}|\bpwd?|requirepass){_IS}",
+        rf"(?:{s.PASSWORD}|\bpwd?|requirepass){s.IS}",
         is_strong_password,
         is_strong_password,
-        hint=rf"(?:{_PASSWORD}|pwd?|requirepass) ",
+        hint=rf"(?:{s.PASSWORD}|pwd?|requirepass) ",
     ),
-    _after("password", f"{_PASSWORD} is:? ", is_password, _never),
-    _after("token", f"{_TOKEN}(?: is:?| )? ", is_token, is_token),
+    _after("password", f"{s.PASSWORD} is:? ", is_password, _never),
+    _after("token", f"{s.TOKEN}(?: is:?| )? ", is_token, is_token),
     _after(
+        "token", f"{s.KEYWORD}(?:{s.ASSIGN}|:{s.BREAK}+)", is_opaque, is_opaque, unless=s.OTHER_KEY
+    ),
+    Rule(
         "token",
-        rf"(?i:key|token|secret)(?:{_ASSIGN}|{_IS}|:{_BREAK}+)",
+        s.KEYWORD,
+        rf"{s.KEYWORD}\b[^\n=]{{0,40}}?{s.LONE_WORD}",
         is_opaque,
+        None,
+        s.OTHER_KEY,
+    ),
+    Rule(
+        "token",
+        s.KEYWORD,
+        rf"{s.LONE_WORD}{s.QUOTE}? (?:as|is|for) (?:\w+ ){{0,3}}{s.KEYWORD}",
         is_opaque,
-        hint=r"""(?i:key|token|secret)[ :=\\"'*]""",
-        unless=_OTHER_KEY,
     ),
 )
 

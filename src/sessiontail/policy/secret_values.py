@@ -9,11 +9,13 @@ import re
 from collections import Counter
 
 # These stay strings, for `re` to compile on first use: most runs never need them.
-_STAND_IN = r"(?i)x{5}|\*{3}|\.{3}|…|•|example|placeholder|redacted|change[_-]?(?:me|this)"
+_STAND_IN = (
+    r"(?i)x{5}|\*{4}|\*{3}$|=%s|\.{3}|…|•|example|placeholder|redacted|change[_-]?(?:me|this)"
+)
 _TEMPLATE = (
     r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[-/:.\[])|\$\([a-z<]|\$env:"
     r"|%(?:s\b|\(\w+\)s|\w+%$)|[<\[{(][A-Za-z_ .:|/-]*[>\]})]?$"
-    r"|.*?(?:\$\{\w+(?:[}:.]|$)|(?:\$?\{\{|<%=)(?:$|[ .]|[a-z_]{3})|\{[a-z_.]{3,}(?:\}|$))"
+    r"|.*?(?:\$\{\w+(?:[}:.]|$)|(?:\$?\{\{|<%=)(?:$|[ .]|[a-z_]{3})|\{[a-z_.()]{3,}(?:\}|$))"
     r"|(?i:(?:your|insert|enter|replace)[ _-]|your[a-z]+$|x+$)"
 )
 _LOCATION = (
@@ -28,6 +30,13 @@ _NOT_A_PASSWORD = (
     r"|hidden|value|test|dummy|fake|prompt|stdin|unset|auto|incorrect|invalid|missing"
     r"|flag|option|argument|parameter|instead|with|when|from|that|will|does|and/or"
 )
+_NAME = (
+    r"(?:[a-z]+\d{0,2}[_.-])+[a-z]+\d{0,2}|(?:[A-Z]+\d{0,2}_)+[A-Z]+\d{0,2}"
+    r"|\w+(?:Auth|Key|Token)"
+)
+_TERM = r"(?i)\(?(?:(?:sha|base|utf|argon|oauth|pbkdf|aes|rsa)-?\d+|0x\w{1,8})"
+_PLAIN_CODE = r"(?:[a-z_.]{2,}|None)(?:[(\[][-:\d]*(?:$|[)\]])|\)[.\[])|[a-z]\w+\.[a-z]\w+\("
+_ID = r"(?:call|toolu|msg|req|resp|cus|pk|pi|sha\d+)[_-]|\w+/[a-z_-]{3,}/"
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _WORD = r"(?i)(?!.*[^aeiouy]{5})(?=.*[aeiouy])[a-z]{2,20}"
 _NEXT_FIELD = r"[&;,][A-Za-z_][a-z_A-Z]{2,30}[=:]|</"
@@ -40,8 +49,9 @@ def bare_value(text: str) -> str:
 
 
 def is_opaque(value: str) -> bool:
-    """Long and random, and neither a hash nor a UUID."""
-    return len(value) >= 20 and not re.fullmatch("[0-9a-fA-F-]+", value) and is_token(value)
+    """Long and random, and not a hash, a UUID or an API's id."""
+    mixed_case = value not in (value.lower(), value.upper())
+    return len(value) >= 20 and mixed_case and not re.match(_ID, value) and is_token(value)
 
 
 def is_token(value: str) -> bool:
@@ -51,6 +61,7 @@ def is_token(value: str) -> bool:
         len(value) >= 12
         and not re.search(r"[ \\]|\[.*\w-\w", value)  # Prose, or a regular expression.
         and _entropy(value) >= 2.5
+        and not re.fullmatch(_NAME, value)
         and not _is_reference(value)
         and not _is_code(value)
         and not _is_words(value)
@@ -62,9 +73,9 @@ def is_strong_password(value: str) -> bool:
     value = value[:_ENOUGH]
     if len(value) < 6 or not is_password(value) or _is_code(value):
         return False
-    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+\d?|(?:sha|base|utf-?|argon)\d+|0x\w{1,8}", value):
+    if re.fullmatch(_TERM, value) or re.fullmatch(r"(?:[a-z]+\d{0,2}_)+[a-z]+\d?", value):
         return False
-    return bool(re.search(r"\d|\w[!@#$%^&*+]", value)) or not _is_words(value)
+    return bool(re.search(r"\d|\w[!@#$%^&*+]", value)) or (len(value) >= 8 and not _is_words(value))
 
 
 def is_unquoted_password(value: str) -> bool:
@@ -98,7 +109,7 @@ def _is_reference(value: str) -> bool:
 
 def _is_code(value: str) -> bool:
     """A call, an index or an attribute. A random password can start like one, but not go on so."""
-    if re.match(r"[a-z_.]{2,}[(\[][-:\d]*(?:$|[)\]])", value):
+    if re.match(_PLAIN_CODE, value):
         return True
     return bool(re.match(_CODE, value)) and _is_steady(re.findall(_PIECE, value), 2.6)
 
