@@ -1,5 +1,5 @@
 import json
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import msgspec
 import pytest
@@ -188,7 +188,11 @@ def test_a_session_is_never_its_own_parent():
     assert parse(ADAPTER, [header(parentSession=ID)])[0].parent is None
 
 
-def test_the_default_folder_stands_when_variables_are_empty_or_relative(tmp_path):
+def test_a_relative_agent_folder_is_not_swapped_for_the_default(tmp_path):
+    assert list(ADAPTER.roots(tmp_path, {"PI_CODING_AGENT_DIR": "a"})) == [Path("a/sessions")]
+
+
+def test_an_empty_variable_and_a_relative_session_folder_change_nothing(tmp_path):
     env = {"PI_CODING_AGENT_DIR": "", "PI_CODING_AGENT_SESSION_DIR": "here"}
     assert list(ADAPTER.roots(tmp_path, env)) == [tmp_path / ".pi/agent/sessions"]
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import text_of
-from sessiontail.harnesses.pi import PiParser, folder_from, has_header
+from sessiontail.harnesses.pi import PiParser, agent_folder, folder_from, has_header
 from sessiontail.harnesses.pi_entries import Block, Body, Entry, session_named
 from sessiontail.model import Event, Parent, Part, Session
 
@@ -143,7 +143,7 @@ def _answers(details: msgspec.Raw) -> Iterator[Part]:
 def _roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
     base = home / (env.get("PI_CONFIG_DIR") or ".omp").lstrip("/")
     profile = env.get("OMP_PROFILE") or env.get("PI_PROFILE")
-    agents = [folder_from(env.get("PI_CODING_AGENT_DIR"), home) or base / "agent"]
+    agents = [agent_folder(home, env, base / "agent")]
     agents += [folder / "agent" for folder in _profiles(base, profile)]
     for agent in [*agents, *_under_xdg(env.get("XDG_DATA_HOME"), home, profile)]:
         yield agent / "sessions"

@@ -175,8 +175,13 @@ def folder_from(value: object, home: Path) -> Path | None:
     return path if path.is_absolute() else None
 
 
+def agent_folder(home: Path, env: Mapping[str, str], default: Path) -> Path:
+    named = env.get("PI_CODING_AGENT_DIR")
+    return folder_from(named, home) or Path(named or default)
+
+
 def _roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
-    agent = folder_from(env.get("PI_CODING_AGENT_DIR"), home) or home / ".pi" / "agent"
+    agent = agent_folder(home, env, home / ".pi" / "agent")
     yield agent / "sessions"
     for setting in (env.get("PI_CODING_AGENT_SESSION_DIR"), _session_dir_setting(agent)):
         if folder := folder_from(setting, home):
