@@ -4,7 +4,7 @@ A harness writes session files of records. An adapter turns records into message
 messages make a document of lines, and a delivery takes those lines to a bank.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -61,9 +61,47 @@ class Inherited(Struct, frozen=True):
 Event = Session | Message | Inherited
 
 
+class Problem(NamedTuple):
+    """Something in a file that could not be read. It never quotes the file."""
+
+    line: int  # 0 for the whole file
+    kind: Literal["unreadable", "unfinished", "misfit", "barren", "unknown"]
+    detail: str
+
+
 class Line(Struct, frozen=True, gc=False):
     """One line of a document: filtered, redacted and never changed."""
 
     role: Role
     content: str
     timestamp: str
+    key: int = 0  # of its message
+    ancestor: str | None = None  # the document it was copied from, if that one lacks it
+
+
+class Document(Struct, kw_only=True):
+    """All that is known of a session, from every file that holds it."""
+
+    number: int = 0  # its row in the ledger
+    id: str
+    harness: str
+    session_id: str
+    parent_id: str | None = None
+    relation: Relation | None = None
+    agent: str | None = None
+    cwd: str | None = None
+    project: str | None = None
+    name: str | None = None
+    upkeep: str | None = None
+    started_at: str | None = None  # set by its first own message, which also fixes cwd and project
+    last_at: str | None = None
+    line_count: int = 0
+    held_count: int = 0  # messages that an exclusion keeps out of the archive
+
+    @property
+    def parent_document_id(self) -> str | None:
+        return self.parent_id and document_id(self.harness, self.parent_id)
+
+
+def document_id(harness: str, session_id: str, agent_id: str | None = None) -> str:
+    return f"{harness}:{session_id}:{agent_id}" if agent_id else f"{harness}:{session_id}"

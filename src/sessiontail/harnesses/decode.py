@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-# Half an emoji, a NaN or a stray byte is enough for one of these, in a record that holds real words.
+# Half an emoji, a NaN or a stray byte is enough for one of these, even beside real words.
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _MOST_FALSE_STARTS = 200  # bounds the work that one damaged line can cause

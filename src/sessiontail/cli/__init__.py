@@ -1,0 +1,58 @@
+"""The command line. A command's module is imported only when it runs, so `--help` is quick."""
+
+import importlib
+from typing import Any
+
+import click
+
+from sessiontail.cli.output import complain
+from sessiontail.errors import SessiontailError
+
+COMMANDS = {
+    "Retain": {
+        "watch": "Retain sessions as they are written.",
+        "backfill": "Retain past sessions.",
+        "preview": "Show what a backfill would retain, and what it would leave out.",
+    },
+    "Look": {
+        "status": "Show whether it is working.",
+    },
+    "Set up": {
+        "service": "Install or remove the background service.",
+    },
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:9}", text) for name, text in section.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SessiontailError as error:
+            complain(str(error))
+            ctx.exit(error.exit_code)
+
+
+@click.group(
+    "sessiontail",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 done; 1 something could not be done; 2 bad usage or settings.",
+)
+@click.option("--config", type=click.Path(dir_okay=False), help="The settings file.")
+@click.version_option(package_name="sessiontail")
+def main(config: str | None) -> None:
+    """Tail coding agents' session files and retain what is new in Hindsight."""

@@ -1,0 +1,106 @@
+import dataclasses
+from pathlib import Path
+
+import click
+
+from sessiontail.cli import options, reports
+from sessiontail.cli.commands.preview import preview
+from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
+from sessiontail.drivers.backlog import Backlog, Scope, gather
+from sessiontail.drivers.delivering import Outcome, deliver
+from sessiontail.drivers.selection import Selection
+from sessiontail.errors import SessiontailError
+from sessiontail.ledger import Ledger, open_ledger
+from sessiontail.pipeline.sources import Sources
+from sessiontail.settings.profile import Profile
+
+
+@click.command("backfill")
+@options.path_arguments
+@options.with_selection
+@options.max_tokens_option
+@options.yes_option
+@click.option("--no-wait", is_flag=True, help="Return once the server has taken everything.")
+@click.option("--dry-run", is_flag=True, help="The same as `preview`.")
+@options.json_option
+@options.with_profile
+def command(
+    profile: Profile,
+    paths: tuple[Path, ...],
+    format: str | None,
+    selection: Selection,
+    max_tokens: int | None,
+    yes: bool,
+    no_wait: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Retain past sessions.
+
+    All that is not excluded goes into the local archive. With a server named, it then shows the
+    size of the selected sessions, asks, sends them, and waits until the server has processed them.
+    Stop it at any time: the next run goes on from there.
+
+    \b
+    Example:
+      sessiontail backfill --since 90d --max-tokens 500000
+    """
+    scope = Scope(Sources(profile, paths, format), selection, max_tokens)
+    if dry_run:
+        preview(profile, scope, as_json)
+        return
+    try:
+        with open_ledger(profile.state) as ledger:
+            backlog = gather(ledger, profile, scope, progress)
+            outcome = _send(ledger, profile, backlog, yes, wait=not no_wait)
+    except KeyboardInterrupt:
+        raise SessiontailError(
+            "\nStopped. Nothing is lost, and what you agreed to send stays queued."
+            " Run it again to go on."
+        ) from None
+    if not backlog.files and not backlog.entries:
+        reports.say_where_it_looked(scope.sources)
+    elif not as_json:
+        _say_summary(backlog, outcome, profile)
+    if as_json:
+        say_json(_summary(backlog, outcome, profile))
+    if not outcome.is_complete:
+        raise reports.failure_of(outcome)
+    reports.require_named_files_read(backlog, scope.sources)
+
+
+def _send(ledger: Ledger, profile: Profile, backlog: Backlog, yes: bool, wait: bool) -> Outcome:
+    if not profile.server or not backlog.entries:
+        return Outcome()
+    complain(reports.size_of(backlog))
+    banks = ", ".join(sorted({entry.route.bank for entry in backlog.entries}))
+    confirm(f"Send them to {profile.server} (bank {banks})?", yes)
+    documents = [entry.document for entry in backlog.entries]
+    with progress("Processing" if wait else "Sending", len(documents)) as advance:
+        return deliver(ledger, profile, documents, advance, wait=wait)
+
+
+def _say_summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> None:
+    archived = count(backlog.counts["lines"], "new message")
+    say(f"Archived {archived} from {count(backlog.files, 'file')}.")
+    reports.say_outcome(outcome)
+    reports.say_left_out(backlog)
+    if not profile.server:
+        say(f"\nNo server is named, so sessions are kept in the local archive in {profile.state}.")
+        say(f"{reports.NO_SERVER}\nand run `sessiontail backfill` again.")
+
+
+def _summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> dict[str, object]:
+    return {
+        "server": profile.server,
+        "files": backlog.files,
+        "archived": backlog.counts["lines"],
+        **backlog.totals(),
+        **dataclasses.asdict(outcome),
+        "left_out": {
+            **{kind: backlog.counts[kind] for kind in ("copies", "filtered", "secrets")},
+            "excluded": {why: len(documents) for why, documents in backlog.excluded.items()},
+            "over_limit": backlog.over_limit,
+            "unread": len(backlog.problems),
+        },
+    }

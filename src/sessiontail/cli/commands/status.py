@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from sessiontail.cli import options, reports
+from sessiontail.cli.output import count, say, say_json
+from sessiontail.drivers.status import status
+from sessiontail.ledger import open_ledger
+from sessiontail.settings.profile import Profile
+
+
+@click.command("status")
+@options.json_option
+@options.with_profile
+def command(profile: Profile, as_json: bool) -> None:
+    """Show whether it is working: the service, the archive, the queue and what was not read.
+
+    \b
+    Example:
+      sessiontail status
+    """
+    with open_ledger(profile.state, create=False) as ledger:
+        report = status(ledger, profile)
+    if as_json:
+        say_json(report)
+        return
+    for label, text in _rows(report):
+        say(f"{label:12}{text}")
+    reports.say_problems(report["problems"])
+
+
+def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    service, sessions = report["service"], report["sessions"]
+    if service["running"]:
+        mode = "" if service["file_events"] else ", polling without file events"
+        yield (
+            "Service",
+            f"running (pid {service['pid']}), last sweep {_ago(service['last_sweep'])}{mode}",
+        )
+    else:
+        yield "Service", "not running; `sessiontail service install` starts it"
+    if service["paused"]:
+        yield "Paused", service["paused"]
+    yield (
+        "Archive",
+        f"{count(sum(sessions.values()), 'session')}, {count(report['messages'], 'message')}",
+    )
+    if sessions:
+        yield "", ", ".join(f"{harness} {number:,}" for harness, number in sessions.items())
+    if report["held"]:
+        yield "Held back", f"{count(report['held'], 'session')}; `sessiontail preview` says why"
+    if report["server"]:
+        yield from _server_rows(report)
+    else:
+        yield "Server", "none; set HINDSIGHT_API_URL, or hindsight.url in the settings"
+
+
+def _server_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Server", report["server"]
+    yield (
+        "Retained",
+        f"{count(report['retained'], 'session')}, last delivery {_ago(report['last_delivery'])}",
+    )
+    parked = report["parked"]
+    yield (
+        "Queue",
+        f"{report['queued']:,} queued, {report['in_flight']:,} in flight, {len(parked):,} parked",
+    )
+    for each in parked:
+        yield "", f"{each['document_id']}: {each['reason']}"
+    if report["awaiting_backfill"]:
+        yield (
+            "Not sent",
+            f"{count(report['awaiting_backfill'], 'old session')}; run `sessiontail backfill`",
+        )
+    yield "Today", f"{count(report['tokens_today'], 'token')} sent"
+    if report["daily_limit_reached"]:
+        yield (
+            "",
+            f"flush.maxTokensPerDay ({report['daily_limit']:,}) is reached; the rest stays queued",
+        )
+
+
+def _ago(timestamp: str | None) -> str:
+    if not timestamp:
+        return "never"
+    seconds = int((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
+    for length, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= length:
+            return f"{count(seconds // length, unit)} ago"
+    return f"{count(max(seconds, 0), 'second')} ago"

@@ -1,0 +1,117 @@
+"""Options that commands share. Each decorator turns its flags into one argument."""
+
+import functools
+import logging
+import os
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sessiontail import timestamps
+from sessiontail.drivers.selection import Selection
+from sessiontail.logs import configure_logs
+from sessiontail.settings.profile import Invocation, load_profile
+
+Command = Callable[..., Any]
+
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+max_tokens_option = click.option(
+    "--max-tokens",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Take the newest sessions first, and stop before N document tokens.",
+)
+
+
+def path_arguments(command: Command) -> Command:
+    """Gives `paths` and `format`."""
+    return _decorate(
+        command,
+        click.argument(
+            "paths", nargs=-1, metavar="[PATH]...", type=click.Path(True, path_type=Path)
+        ),
+        click.option("--format", metavar="NAME", help="Read each PATH as this format."),
+    )
+
+
+def with_invocation(command: Command) -> Command:
+    """Gives `invocation`, for a command that has to work on broken settings."""
+
+    @functools.wraps(command)
+    def run(config: str | None, bank: str | None, verbose: bool, **rest: Any) -> Any:
+        context = click.get_current_context()
+        usual = logging.INFO if context.info_name == "watch" else logging.WARNING
+        configure_logs(logging.DEBUG if verbose else usual)
+        chosen = config or context.find_root().params.get("config")
+        return command(invocation=Invocation(os.environ, chosen and Path(chosen), bank), **rest)
+
+    return _decorate(
+        run,
+        click.option("--config", type=click.Path(dir_okay=False), help="The settings file."),
+        click.option("--bank", metavar="NAME", help="The bank, where no rule names one."),
+        click.option("--verbose", "-v", is_flag=True, help="Log each step."),
+    )
+
+
+def with_profile(command: Command) -> Command:
+    """Gives `profile`."""
+
+    @functools.wraps(command)
+    def run(invocation: Invocation, **rest: Any) -> Any:
+        return command(profile=load_profile(invocation), **rest)
+
+    return with_invocation(run)
+
+
+def with_selection(command: Command) -> Command:
+    """Gives `selection`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> Any:
+        chosen = (options.pop(name) for name in ("harness", "project", "session", "since", "until"))
+        return command(selection=Selection(*chosen), **options)
+
+    return _decorate(
+        run,
+        click.option("--harness", multiple=True, metavar="NAME", help="Only this harness."),
+        click.option("--project", multiple=True, metavar="NAME", help="Only this project."),
+        click.option(
+            "--session",
+            multiple=True,
+            metavar="ID",
+            help="Only this session and its subagents. A unique part of the id will do.",
+        ),
+        click.option(
+            "--since",
+            metavar="WHEN",
+            callback=_moment,
+            help="Only sessions last active since a date, a time or an age (12h, 30d, 8w).",
+        ),
+        click.option(
+            "--until", metavar="WHEN", callback=_moment, help="Only sessions last active by then."
+        ),
+    )
+
+
+def _moment(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    if age := re.fullmatch(r"(\d{1,4})([hdw])", text):
+        return timestamps.of(datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])}))
+    whole_day = option.name == "until" and re.fullmatch(r"\d{4}-\d\d-\d\d", text)
+    if moment := timestamps.normal(f"{text}T23:59:59.999" if whole_day else text):
+        return moment
+    raise click.BadParameter("give a date (2026-03-01), a time (2026-03-01T09:00) or an age (30d)")
+
+
+def _decorate(command: Command, *decorators: Callable[[Command], Command]) -> Command:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command

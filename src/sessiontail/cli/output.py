@@ -1,0 +1,105 @@
+"""Results go to stdout, all else to stderr. Text from sessions is shown, never obeyed."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from sessiontail.errors import SessiontailError, SettingsError
+
+# C0 and C1 controls, the marks that turn text around, and bytes of a name that is not UTF-8.
+_ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_GAP = "  "
+_NARROWEST = 7
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "", *, bold: bool = False, err: bool = False) -> None:
+    click.echo(strong(text) if bold else inert(text), err=err)
+
+
+def strong(text: str) -> str:
+    """Inert and bold, for `click.echo`, which drops the style in a pipe."""
+    return inert(text) if os.environ.get("NO_COLOR") else click.style(inert(text), bold=True)
+
+
+def complain(text: str) -> None:
+    say(text, err=True)
+
+
+def say_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False)
+    click.echo(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_id(document_id: str) -> str:
+    """From the end, since ids may start with a clock."""
+    return document_id.rpartition(":")[2][-8:]
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
+    """Numbers stand to the right. The widest texts are cut until the table fits the terminal."""
+    numeric = [isinstance(cell, int) for cell in rows[0]]
+    cells = [[_cell(cell) for cell in row] for row in [headings, *rows]]
+    widths = [max(_width(row[column]) for row in cells) for column in range(len(headings))]
+    room = shutil.get_terminal_size().columns - len(_GAP) * (len(headings) - 1)
+    texts = [column for column in range(len(headings)) if not numeric[column]]
+    while sum(widths) > room and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST:
+        widths[widest] -= 1
+    for number, row in enumerate(cells):
+        line = _GAP.join(map(_fit, row, widths, numeric))
+        say(line.rstrip(), bold=number == 0)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    hidden = not total or not sys.stderr.isatty()
+    bar = click.progressbar(length=total, label=f"{label:10}", file=sys.stderr, hidden=hidden)
+    with bar:
+        yield lambda done: bar.update(done) if done else None
+
+
+def confirm(question: str, yes: bool) -> None:
+    """For whatever deletes or costs money."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise SettingsError(f"{question} There is no terminal to ask in: add --yes to agree.")
+    if not click.confirm(inert(question), err=True):
+        raise SessiontailError("Not done, as you said no.")
+
+
+def _cell(value: str | int) -> str:
+    return f"{value:,}" if isinstance(value, int) else inert(re.sub("[\t\n]", " ", value))
+
+
+def _fit(text: str, width: int, to_the_right: bool) -> str:
+    if _width(text) > width:
+        text = text[:width]
+        while _width(text) >= width:
+            text = text[:-1]
+        text += "…"
+    padding = " " * (width - _width(text))
+    return padding + text if to_the_right else text + padding
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )

@@ -1,0 +1,1 @@
+"""Which messages are new, and whose they are."""

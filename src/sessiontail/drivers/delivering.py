@@ -1,0 +1,124 @@
+"""Sends what the user asked for, and waits until the server has processed it."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sessiontail.flusher.flusher import IN_FLIGHT, Flusher, connect
+from sessiontail.hindsight.errors import RefusedError, UnavailableError
+from sessiontail.ledger import Ledger
+from sessiontail.ledger.deliveries import Delivery
+from sessiontail.model import Document
+from sessiontail.policy.routing import Router
+from sessiontail.settings.profile import Profile, reload_profile
+
+_PATIENCE = 15  # seconds without an answer, after which the rest is left in the queue
+_THROTTLED_PATIENCE = 600
+_TICK = 0.1
+
+
+@dataclass
+class Outcome:
+    retained: int = 0
+    processing: int = 0  # the server has them, and was not waited for
+    queued: int = 0
+    parked: dict[str, str] = field(default_factory=dict)  # the reason, by document id
+    trouble: str | None = None  # with the server as a whole
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.queued and not self.parked
+
+
+def deliver(
+    ledger: Ledger,
+    profile: Profile,
+    documents: Sequence[Document],
+    advance: Callable[[int], None],
+    *,
+    wait: bool = True,
+) -> Outcome:
+    """Settings that change on the way are followed, so that a new exclusion holds at once."""
+    shown = 0
+    while True:
+        with connect(profile) as client:
+            job = _Job(ledger, profile, Flusher(ledger, profile, client), documents, wait)
+            for left in job.run():
+                if profile.is_stale:
+                    break
+                advance(max(len(documents) - left - shown, 0))
+                shown = max(len(documents) - left, shown)
+            else:
+                return job.outcome()
+        server, profile = profile.server, reload_profile(profile)
+        if profile.server != server:
+            return job.outcome()
+
+
+class _Job:
+    def __init__(
+        self,
+        ledger: Ledger,
+        profile: Profile,
+        flusher: Flusher,
+        documents: Sequence[Document],
+        wait: bool,
+    ) -> None:
+        assert profile.server
+        self._ledger, self._server, self._flusher, self._wait = (
+            ledger,
+            profile.server,
+            flusher,
+            wait,
+        )
+        router = Router(profile, ledger.documents.find)
+        routed = ((document, router.route(document).destination) for document in documents)
+        self._wanted = {(document.number, bank): document for document, bank in routed if bank}
+        with ledger.transaction():
+            for (number, bank), document in self._wanted.items():
+                ledger.deliveries.ask(number, self._server, bank, document.line_count)
+
+    def run(self) -> Iterator[int]:
+        """Gives the number of documents that are left, before each step."""
+        flusher, answered_at = self._flusher, time.time()
+        while left := self._left():
+            yield len(left)
+            for _ in flusher.round(left, IN_FLIGHT if self._wait else math.inf):
+                answered_at = answered_at if flusher.trouble else time.time()
+                yield len(left)
+            trouble = flusher.trouble
+            throttled = isinstance(trouble, UnavailableError) and trouble.throttled
+            patience = _THROTTLED_PATIENCE if throttled else _PATIENCE
+            if isinstance(trouble, RefusedError) or flusher.paused_until > answered_at + patience:
+                return
+            time.sleep(_TICK)
+        yield 0
+
+    def outcome(self) -> Outcome:
+        outcome = Outcome()
+        for (number, bank), document in self._wanted.items():
+            delivery = self._ledger.deliveries.get(number, self._server, bank)
+            if delivery.delivered >= document.line_count:
+                outcome.retained += 1
+            elif delivery.is_parked:
+                outcome.parked[document.id] = delivery.reason or ""
+            elif self._is_left_to_the_server(delivery):
+                outcome.processing += 1
+            else:
+                outcome.queued += 1
+        if outcome.queued and self._flusher.trouble:
+            outcome.trouble = str(self._flusher.trouble)
+        return outcome
+
+    def _left(self) -> set[int]:
+        return {
+            delivery.document
+            for delivery in self._ledger.deliveries.pending(self._server)
+            if (delivery.document, delivery.bank) in self._wanted
+            and delivery.is_asked
+            and not (delivery.is_parked or self._is_left_to_the_server(delivery))
+        }
+
+    def _is_left_to_the_server(self, delivery: Delivery) -> bool:
+        return not self._wait and self._flusher.has_handed_over(delivery)

@@ -1,0 +1,129 @@
+"""The always-on loop."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import structlog
+
+from sessiontail.drivers.heartbeat import Heartbeat, beat, sole_service
+from sessiontail.drivers.sending import Sender
+from sessiontail.errors import SettingsError
+from sessiontail.host.notify import Notifier
+from sessiontail.ledger import Ledger, open_ledger
+from sessiontail.pipeline.baseline import Baseline
+from sessiontail.pipeline.reader import Reader
+from sessiontail.pipeline.sources import Sources
+from sessiontail.settings.profile import Profile, reload_profile
+from sessiontail.watch.watcher import Watcher
+
+log = structlog.get_logger()
+
+_LOOK_UP_SECONDS = 0.05  # between two looks at the folders, however busy they or we are
+
+
+def serve(profile: Profile, paths: Sequence[Path], format: str | None) -> None:
+    """Runs until SIGTERM or SIGINT. Every step is a transaction, so it can stop anywhere."""
+    notifier = Notifier(profile.invocation.env)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, _interrupt)
+    with (
+        suppress(KeyboardInterrupt),
+        open_ledger(profile.state) as ledger,
+        sole_service(profile.state),
+    ):
+        service = _Service(ledger, profile, notifier)
+        sources = Sources(profile, paths, format)
+        while True:
+            service.watch(sources)
+            sources = service.reload(paths, format)
+    notifier.send("STOPPING=1")
+    log.info("stopped; what is unsent stays queued")
+
+
+class _Service:
+    def __init__(self, ledger: Ledger, profile: Profile, notifier: Notifier) -> None:
+        self._ledger, self._profile, self._notifier = ledger, profile, notifier
+        self._heartbeat = Heartbeat(os.getpid())
+
+    def watch(self, sources: Sources) -> None:
+        """Until the settings change."""
+        profile, sender = self._profile, Sender(self._profile)
+        with closing(Watcher(sources.roots)) as watcher:
+            Baseline(self._ledger).draw(sources.roots)
+            beat(profile.state, self._heartbeat)
+            self._notifier.send("READY=1")
+            _announce(profile, sources)
+            sender.start()
+            try:
+                for _ in self._read(Reader(self._ledger, profile, sources), watcher, sender):
+                    if profile.is_stale:
+                        return
+                    sender.check()
+                    self._beat(watcher.last_sweep, watcher.has_events, sender.trouble)
+            finally:
+                sender.stop()
+
+    def reload(self, paths: Sequence[Path], format: str | None) -> Sources:
+        """Nothing is read or sent on broken settings: they may hold a new exclusion."""
+        invocation = self._profile.invocation
+        while True:
+            stamp = invocation.stamp()
+            try:
+                profile = reload_profile(self._profile)
+                sources = Sources(profile, paths, format)
+            except SettingsError as error:
+                log.error("paused until the settings are mended", reason=str(error))
+                while invocation.stamp() == stamp:
+                    self._beat(self._heartbeat.last_sweep, self._heartbeat.events, str(error))
+                    time.sleep(0.5)
+            else:
+                log.info("the settings have changed")
+                self._profile = profile
+                return sources
+
+    def _read(self, reader: Reader, watcher: Watcher, sender: Sender) -> Iterator[None]:
+        """Pauses before anything is stored, and at least every few seconds."""
+        while True:
+            watcher.learn(changed := reader.notice(watcher.look(wait=True)))
+            yield
+            looked_at = time.monotonic()
+            for _ in reader.read():
+                if time.monotonic() > looked_at + _LOOK_UP_SECONDS:
+                    sender.nudge()
+                    watcher.learn(reader.notice(watcher.look(wait=False)))
+                    looked_at = time.monotonic()
+                yield
+            if changed:
+                sender.nudge()
+                time.sleep(_LOOK_UP_SECONDS)
+
+    def _beat(self, last_sweep: float | None, events: bool, paused: str | None) -> None:
+        self._notifier.ping()
+        heartbeat = Heartbeat(os.getpid(), last_sweep, events, paused)
+        if heartbeat.paused != self._heartbeat.paused:
+            self._notifier.send(f"STATUS={' '.join((paused or 'Watching').split())}")
+        if heartbeat != self._heartbeat:
+            beat(self._profile.state, heartbeat)
+            self._heartbeat = heartbeat
+
+
+def _announce(profile: Profile, sources: Sources) -> None:
+    present = [root.path for root in sources.roots if os.path.exists(root.path)]
+    log.info("watching", folders=present, awaited=len(sources.roots) - len(present))
+    if profile.server:
+        log.info("sending new messages", server=profile.server, bank=profile.settings.bank)
+    else:
+        log.info(
+            "no server is named, so sessions go into the local archive only",
+            hint="set HINDSIGHT_API_URL or hindsight.url",
+        )
+
+
+def _interrupt(number: int, frame: object) -> None:
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -1,0 +1,1 @@
+"""Takes documents from the archive to the server, once."""

@@ -1,0 +1,73 @@
+"""The few routes of Hindsight that we use."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from sessiontail.hindsight import wire
+from sessiontail.hindsight.errors import AbsentError, RefusedError, RejectedError
+from sessiontail.hindsight.transport import Transport
+
+OLDEST_VERSION = (0, 10, 0)  # earlier ones lose text or double it
+_PAGE_SIZE = 100
+
+
+class Client(Transport):
+    def require_version(self) -> str:
+        version = self.request("GET", "/version", wire.Version, seconds=10).api_version
+        if tuple(int(n) for n in re.findall(r"\d+", f"{version}.0.0")[:3]) < OLDEST_VERSION:
+            oldest = ".".join(map(str, OLDEST_VERSION))
+            raise RefusedError(
+                f"{self.url} runs Hindsight {self.quote(version)}, which can lose or double text."
+                f" Upgrade it to {oldest} or newer"
+            )
+        return version
+
+    def retain(self, bank: str, item: dict[str, Any], operation_id: str) -> None:
+        """One document a request: the server keeps only such writes in order."""
+        body = {"items": [item], "async": True, "operation_id": operation_id}
+        seconds = 20 + len(item["content"]) / 100_000
+        self.request("POST", _path(bank, "memories"), wire.Accepted, json=body, seconds=seconds)
+
+    def operation(self, bank: str, operation_id: str) -> wire.Operation:
+        with suppress(AbsentError):
+            return self.request("GET", _path(bank, "operations", operation_id), wire.Operation)
+        return wire.Operation("not_found")
+
+    def cancel(self, bank: str, operation_id: str) -> None:
+        with suppress(RejectedError):  # it has ended meanwhile
+            self.request("DELETE", _path(bank, "operations", operation_id), object)
+
+    def erase_operation(self, bank: str, operation_id: str) -> None:
+        with suppress(RejectedError):  # it is gone already
+            self.request("DELETE", _path(bank, "operations", operation_id, "delete"), object)
+
+    def document(self, bank: str, document_id: str) -> wire.Stored | None:
+        with suppress(AbsentError):
+            return self.request("GET", _path(bank, "documents", document_id), wire.Stored)
+        return None
+
+    def documents(self, bank: str, tag: str | None = None) -> Iterator[wire.Listed]:
+        query = {"limit": _PAGE_SIZE, **({"tags": tag, "tags_match": "all_strict"} if tag else {})}
+        offset = 0
+        with suppress(AbsentError):
+            while True:
+                params = query | {"offset": offset}
+                page = self.request("GET", _path(bank, "documents"), wire.Page, params=params)
+                yield from page.items
+                offset += len(page.items)
+                if len(page.items) < _PAGE_SIZE:
+                    return
+
+    def chunk_size(self, bank: str) -> int | None:
+        """None if the bank is new, or the server does not tell."""
+        with suppress(RejectedError, RefusedError):
+            answer = self.request("GET", _path(bank, "config"), wire.ConfigAnswer)
+            return answer.config.retain_chunk_size
+        return None
+
+
+def _path(bank: str, *rest: str) -> str:
+    return "/v1/default/banks/" + "/".join(quote(step, safe="") for step in (bank, *rest))

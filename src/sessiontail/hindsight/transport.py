@@ -1,0 +1,118 @@
+"""One HTTP exchange with the server, with every failure sorted by its remedy."""
+
+import ipaddress
+import math
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from sessiontail.errors import SettingsError
+from sessiontail.hindsight.errors import (
+    AbsentError,
+    RefusedError,
+    RejectedError,
+    ServerError,
+    UnavailableError,
+)
+
+Answer = TypeVar("Answer")
+
+_CONNECT_SECONDS = 5
+_LONGEST_RETRY_AFTER = 3600
+_LONGEST_DETAIL = 200
+_REFUSALS = {
+    401: "refused the key. Set HINDSIGHT_API_KEY or hindsight.apiKey",
+    402: "has no credit left for this account. Add some",
+    403: "does not allow this key here. Check HINDSIGHT_API_KEY or hindsight.apiKey",
+    407: "is behind a proxy that wants a password. Check HTTPS_PROXY",
+}
+
+
+class Transport:
+    def __init__(self, url: str, key: str | None, redact: Callable[[str], str]) -> None:
+        self.url, self._redact = url, redact
+        try:
+            self._http = httpx.Client(
+                base_url=url,
+                headers={"Authorization": f"Bearer {key}"} if key else {},
+                # Given a transport, httpx leaves out the proxies that the environment names.
+                transport=httpx.HTTPTransport() if _is_loopback(url) else None,
+            )
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            raise SettingsError(
+                f"Cannot set up a connection to {url} ({self.quote(str(error))})."
+                " Check the address and the proxy and certificate variables."
+            ) from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(
+        self, method: str, path: str, answer: type[Answer], *, seconds: float = 20, **options: Any
+    ) -> Answer:
+        timeout = httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
+        try:
+            response = self._http.request(method, path, timeout=timeout, **options)
+        except httpx.RequestError as error:
+            cause = self.quote(str(error)) or type(error).__name__
+            raise UnavailableError(f"{self.url} cannot be reached ({cause})") from None
+        if not response.is_success:
+            raise self._error(response)
+        try:
+            return msgspec.json.decode(response.content, type=answer)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise UnavailableError(f"{self.url} answered, but not as Hindsight does") from None
+
+    def quote(self, text: str) -> str:
+        """What the server said, fit for a log: it may hold a traceback, or echo a secret."""
+        return self._redact(text).strip().partition("\n")[0][:_LONGEST_DETAIL]
+
+    def _error(self, response: httpx.Response) -> ServerError:
+        status, detail = response.status_code, _detail(response)
+        said = f"{self.url} answered {status} {self.quote(detail or response.reason_phrase)}"
+        if status in _REFUSALS:
+            return RefusedError(f"{self.url} {_REFUSALS[status]}")
+        if response.is_redirect:
+            where = self.quote(response.headers.get("Location", "").partition("?")[0])
+            return RefusedError(f"{self.url} redirects to {where}. Name the server's own address")
+        # Only Hindsight's own 404 means that a document is absent: a gateway's would have us
+        # write over what is there.
+        from_gateway = (detail is None and status != 413) or (status, detail) == (404, "Not Found")
+        if from_gateway or status in (408, 425, 429) or status > 500:
+            return UnavailableError(said, _retry_after(response), throttled=status == 429)
+        return (AbsentError if status == 404 else RejectedError)(said, status)
+
+
+def _detail(response: httpx.Response) -> str | None:
+    try:
+        detail = response.json()["detail"]
+    except (ValueError, KeyError, TypeError):
+        return None
+    if isinstance(detail, list):  # each fault also echoes its input, which is session text
+        return "; ".join(str(fault.get("msg")) for fault in detail if isinstance(fault, dict))
+    return detail if isinstance(detail, str) else response.reason_phrase
+
+
+def _retry_after(response: httpx.Response) -> float:
+    value = response.headers.get("Retry-After", "0")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except ValueError:
+            return 0
+    return 0 if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,61 @@
+"""The parts of the server's answers that we read."""
+
+from msgspec import Struct
+
+
+class Version(Struct):
+    api_version: str
+
+
+class Accepted(Struct):
+    operation_id: str
+
+
+class Child(Struct):
+    operation_id: str
+    status: str
+    error_message: str | None = None
+
+
+class Operation(Struct):
+    status: str  # pending, processing, completed, failed, cancelled or not_found
+    error_message: str | None = None
+    child_operations: list[Child] | None = None
+
+    @property
+    def children(self) -> list[Child]:
+        return self.child_operations or []
+
+    @property
+    def is_running(self) -> bool:
+        # A cancelled operation's child goes on until it is done.
+        statuses = (self.status, *(child.status for child in self.children))
+        return any(status in ("pending", "processing") for status in statuses)
+
+    @property
+    def error(self) -> str:
+        causes = (*(child.error_message for child in self.children), self.error_message)
+        return next(filter(None, causes), self.status)
+
+
+class Listed(Struct):
+    id: str
+    content_hash: str | None = None
+    tags: list[str] = []
+
+
+class Stored(Listed):
+    original_text: str | None = None  # None in a bank that stores no text
+
+
+class Page(Struct):
+    items: list[Listed]
+    total: int
+
+
+class BankConfig(Struct):
+    retain_chunk_size: int | None = None
+
+
+class ConfigAnswer(Struct):
+    config: BankConfig

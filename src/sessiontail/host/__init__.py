@@ -1,0 +1,1 @@
+"""What the machine provides: git checkouts and service managers."""

@@ -1,0 +1,53 @@
+"""One SQLite file: how far each file was read, who owns each message, the archive and the queue.
+
+What always holds:
+- A checkpoint moves in the same transaction as the messages that it covers.
+- A key has one owner. The text of an excluded session is not here, only its keys.
+- A document's lines are only added to, in the order of their ids.
+- A delivery is written down before it is sent, and a document has one in flight to a bank.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from sessiontail.ledger import database
+from sessiontail.ledger.deliveries import Deliveries
+from sessiontail.ledger.documents import Documents
+from sessiontail.ledger.files import Files
+from sessiontail.ledger.messages import Keys, Lines
+from sessiontail.ledger.spending import Spending
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.files = Files(connection)
+        self.documents = Documents(connection)
+        self.keys = Keys(connection)
+        self.lines = Lines(connection)
+        self.deliveries = Deliveries(connection)
+        self.spending = Spending(connection)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return database.transaction(self.connection)
+
+
+@contextmanager
+def open_ledger(state: Path, *, create: bool = True) -> Iterator[Ledger]:
+    """Without `create`, a state that does not exist yet reads as an empty one."""
+    path = state / database.FILE_NAME
+    with (
+        database.explained(path),
+        closing(database.connect(path if create or path.exists() else None)) as connection,
+    ):
+        yield Ledger(connection)
+
+
+@contextmanager
+def scratch_ledger(state: Path) -> Iterator[Ledger]:
+    """A private copy that is gone when it is closed."""
+    path = state / database.FILE_NAME
+    with database.explained(path), closing(database.copy(path)) as connection:
+        yield Ledger(connection)

@@ -1,0 +1,121 @@
+"""The queue: how much of each document a bank has, and what is on its way."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+_PARKED_AFTER = 3
+_PENDING = "(asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL)"
+_ROW = "document = ? AND server = ? AND bank = ?"
+
+
+class Delivery(Struct):
+    """A row as it was read. The columns are explained in `migrations`."""
+
+    document: int
+    server: str
+    bank: str
+    delivered: int = 0
+    delivered_at: float | None = None
+    server_hash: str | None = None
+    asked: int = 0
+    live_since: float | None = None
+    changed_at: float | None = None
+    ended: bool = False
+    operation: str | None = None
+    sent: int = 0
+    sent_at: float | None = None
+    suspect: bool = False
+    failures: int = 0
+    retry_at: float = 0
+    reason: str | None = None
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        return self.document, self.server, self.bank
+
+    @property
+    def is_asked(self) -> bool:
+        return self.asked > self.delivered
+
+    @property
+    def is_parked(self) -> bool:
+        """It has failed too often to be waited for. It is still tried now and then."""
+        return self.failures >= _PARKED_AFTER
+
+
+class Deliveries:
+    """Each method changes only its own columns, since reader and sender share the rows."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def get(self, document: int, server: str, bank: str) -> Delivery:
+        key = document, server, bank
+        return next(iter(self._where(_ROW, key)), Delivery(*key))
+
+    def to(self, server: str) -> list[Delivery]:
+        return self._where("server = ?", [server])
+
+    def pending(self, server: str) -> list[Delivery]:
+        """The latest sessions first."""
+        latest = "(SELECT last_at FROM documents WHERE number = document) DESC"
+        return self._where(f"server = ? AND {_PENDING} ORDER BY {latest}", [server])
+
+    def note_activity(self, document: int, server: str, bank: str, now: float) -> None:
+        self._db.execute(
+            """INSERT INTO deliveries (document, server, bank, live_since, changed_at)
+            VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO UPDATE
+            SET live_since = coalesce(live_since, ?4), changed_at = ?4, ended = 0""",
+            [document, server, bank, now],
+        )
+
+    def note_end(self, document: int) -> None:
+        query = "UPDATE deliveries SET ended = 1 WHERE document = ? AND live_since IS NOT NULL"
+        self._db.execute(query, [document])
+
+    def ask(self, document: int, server: str, bank: str, lines: int) -> None:
+        """Queue the first `lines` for this bank, in place of any other, and start afresh."""
+        query = "UPDATE deliveries SET asked = 0 WHERE document = ? AND server = ?"
+        self._db.execute(query, [document, server])
+        self._db.execute(
+            """INSERT INTO deliveries (document, server, bank, asked) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET asked = ?4, failures = 0, retry_at = 0, reason = NULL""",
+            [document, server, bank, lines],
+        )
+
+    def withdraw(self, delivery: Delivery) -> None:
+        self._set(delivery, "asked = 0, live_since = NULL, operation = NULL, failures = 0")
+
+    def wait_again(self, delivery: Delivery, now: float) -> None:
+        self._set(delivery, "live_since = ?", now)
+
+    def start(self, delivery: Delivery, operation: str, lines: int, now: float) -> None:
+        self._set(delivery, "operation = ?, sent = ?, sent_at = ?", operation, lines, now)
+
+    def finish(self, delivery: Delivery, lines: int, server_hash: str | None, now: float) -> None:
+        self._set(
+            delivery,
+            """delivered = ?1, server_hash = ?2, delivered_at = ?3, operation = NULL, suspect = 0,
+            failures = 0, retry_at = 0, reason = NULL,
+            live_since = CASE
+                WHEN ?1 < (SELECT line_count FROM documents WHERE number = document)
+                THEN live_since END""",
+            *(lines, server_hash, now),
+        )
+
+    def fail(self, delivery: Delivery, reason: str, retry_at: float, *, park: bool) -> None:
+        self._set(
+            delivery,
+            """failures = max(failures + 1, ?), suspect = suspect OR operation IS NOT NULL,
+            operation = NULL, reason = ?, retry_at = ?""",
+            *(_PARKED_AFTER if park else 0, reason, retry_at),
+        )
+
+    def _set(self, delivery: Delivery, changes: str, *values: object) -> None:
+        self._db.execute(f"UPDATE deliveries SET {changes} WHERE {_ROW}", [*values, *delivery.key])
+
+    def _where(self, condition: str, values: Sequence[object]) -> list[Delivery]:
+        query = f"SELECT {', '.join(Delivery.__struct_fields__)} FROM deliveries WHERE {condition}"
+        return [Delivery(*row) for row in self._db.execute(query, values)]

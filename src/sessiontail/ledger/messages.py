@@ -1,0 +1,64 @@
+"""Who owns each message, and the archive of what was kept."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from sessiontail.model import Line
+
+
+class Claim(NamedTuple):
+    document: int
+    archived: bool
+
+
+class Keys:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def claims(self, keys: list[int]) -> dict[int, Claim]:
+        rows = self._db.execute(
+            "SELECT keys.key, document, archived FROM json_each(?) JOIN keys ON keys.key = value",
+            [msgspec.json.encode(keys).decode()],
+        )
+        return {key: Claim(document, archived) for key, document, archived in rows}
+
+    def save(self, claims: Mapping[int, Claim]) -> None:
+        rows = [(key, *claim) for key, claim in claims.items()]
+        self._db.executemany("INSERT OR REPLACE INTO keys VALUES (?, ?, ?)", rows)
+
+
+class Lines:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def add(self, document: int, lines: Iterable[Line]) -> None:
+        (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
+        self._db.executemany(
+            "INSERT INTO lines VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            [(document, *msgspec.structs.astuple(line)) for line in lines],
+        )
+        self._db.execute(
+            "INSERT INTO search (rowid, content) SELECT id, content FROM lines WHERE id > ?",
+            [newest],
+        )
+
+    def of(self, document: int) -> list[Line]:
+        rows = self._db.execute(
+            """SELECT role, content, timestamp, key, ancestor FROM lines
+            WHERE document = ? ORDER BY id""",
+            [document],
+        )
+        return [Line(*row) for row in rows]
+
+    def opening(self, document: int) -> str | None:
+        """The first prompt that the document did not take over from an ancestor."""
+        row = self._db.execute(
+            """SELECT content FROM lines
+            WHERE document = ? AND role IN ('user', 'delegator') AND ancestor IS NULL
+            ORDER BY id LIMIT 1""",
+            [document],
+        ).fetchone()
+        return row[0] if row else None

@@ -1,0 +1,1 @@
+"""Session files through tail, adapter, differ and policy, into the ledger."""

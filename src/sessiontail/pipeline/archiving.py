@@ -1,0 +1,133 @@
+"""One slice through the differ and the policy, into the ledger."""
+
+import time
+from collections import Counter, defaultdict
+from itertools import zip_longest
+from typing import Literal
+
+from sessiontail.differ.keys import hash_keys
+from sessiontail.differ.ownership import judge
+from sessiontail.ledger import Ledger
+from sessiontail.ledger.messages import Claim
+from sessiontail.model import Document, Line, Message
+from sessiontail.pipeline.parsing import Slice
+from sessiontail.pipeline.roster import Roster
+from sessiontail.policy.content import keep
+from sessiontail.policy.jsonl import split
+from sessiontail.policy.redact import Redactor
+from sessiontail.settings.profile import Profile
+
+Counted = Literal["lines", "copies", "filtered", "secrets"]
+Tally = defaultdict[int, Counter[Counted]]  # what one run did, by document number
+
+
+class Archiving:
+    """Lives for one transaction."""
+
+    def __init__(
+        self, ledger: Ledger, profile: Profile, redactor: Redactor, harness: str, tally: Tally
+    ) -> None:
+        self._ledger, self._server, self._redactor = ledger, profile.server, redactor
+        self._harness, self._tally = harness, tally
+        self._roster = Roster(ledger, profile, harness)
+        self._claims: dict[int, Claim] = {}
+        self._new_claims: dict[int, Claim] = {}
+        self._lines: defaultdict[int, list[Line]] = defaultdict(list)
+        self._in_file: set[int] = set()
+        self._live: set[int] = set()
+
+    def store(self, piece: Slice, file: int) -> None:
+        keys = [hash_keys(self._harness, message.keys) for message in piece.messages]
+        self._claims = self._ledger.keys.claims([key for each in keys for key in each])
+        self._roster.learn(piece.sessions)
+        entries = list(zip_longest(piece.messages, keys, piece.ancestors))
+        self._settle(entries[len(piece.ancestors) :] + entries[: len(piece.ancestors)])
+        for index, (message, own_keys, ancestor) in enumerate(entries):
+            self._take(message, own_keys, ancestor, is_new=index >= piece.old_messages)
+        self._write(file)
+        for session in piece.sessions:
+            if session.ended:
+                self._ledger.deliveries.note_end(self._roster.of(session).number)
+
+    def _settle(self, entries: list[tuple[Message, list[int], str | None]]) -> None:
+        for message, keys, _ in entries:
+            document = self._roster.of(message.session)
+            if document.started_at is None and message.parts:
+                claim = self._claim(keys)
+                if claim is None or (not claim.archived and not self._is_settled(claim)):
+                    self._roster.settle(document, message)
+
+    def _take(
+        self, message: Message, keys: list[int], copied_from: str | None, is_new: bool
+    ) -> None:
+        roster, claim = self._roster, self._claim(keys)
+        holder = roster.of(message.session)
+        self._in_file.add(holder.number)
+        if claim and claim.archived:
+            if claim.document != holder.number:
+                self._tally[holder.number]["copies"] += 1
+            self._record([key for key in keys if key not in self._claims], claim)
+            return
+        if message.session.upkeep:
+            # It may replay its parent, whose messages it must not claim.
+            holder.held_count += 1
+            return
+        claimant = roster.numbered(claim.document) if claim else None
+        ancestor = roster.ancestor(copied_from, message) if copied_from else None
+        owner, held_by = judge(holder, claimant, ancestor, self._bank_of)
+        self._in_file.add(owner.number)
+        self._record(keys, Claim(owner.number, archived=not held_by))
+        if held_by:
+            held_by.held_count += claim is None or not held_by.held_count
+            if owner is holder:
+                owner.last_at = max(owner.last_at or "", message.timestamp)
+            return
+        adopted_from = ancestor.id if ancestor and ancestor is not owner else None
+        if self._archive(message, owner, keys[0], adopted_from) and is_new and claim is None:
+            self._live.add(owner.number)
+
+    def _archive(self, message: Message, owner: Document, key: int, ancestor: str | None) -> bool:
+        if owner.started_at is None and message.parts:
+            self._roster.settle(owner, message)
+        content, tally = self._roster.route(owner).content, self._tally[owner.number]
+        lines: list[Line] = []
+        for part in message.parts:
+            if kept := keep(part, content, self._redactor):
+                role, text, secrets = kept
+                lines += [
+                    Line(role, each, message.timestamp, key, ancestor) for each in split(text)
+                ]
+                tally["secrets"] += secrets
+            else:
+                tally["filtered"] += 1
+        if lines:
+            self._lines[owner.number] += lines
+            owner.line_count += len(lines)
+            owner.last_at = max(owner.last_at or "", message.timestamp)
+            tally["lines"] += len(lines)
+        return bool(lines)
+
+    def _write(self, file: int) -> None:
+        ledger = self._ledger
+        ledger.keys.save(self._new_claims)
+        for number, lines in self._lines.items():
+            ledger.lines.add(number, lines)
+        self._roster.save(self._redactor)
+        ledger.files.link(file, self._in_file)
+        if self._server:
+            for number in self._live:
+                bank = self._roster.route(self._roster.numbered(number)).bank
+                ledger.deliveries.note_activity(number, self._server, bank, time.time())
+
+    def _claim(self, keys: list[int]) -> Claim | None:
+        return next(filter(None, map(self._claims.get, keys)), None)
+
+    def _record(self, keys: list[int], claim: Claim) -> None:
+        for key in keys:
+            self._claims[key] = self._new_claims[key] = claim
+
+    def _is_settled(self, claim: Claim) -> bool:
+        return self._roster.numbered(claim.document).started_at is not None
+
+    def _bank_of(self, document: Document) -> str | None:
+        return self._roster.route(document).destination

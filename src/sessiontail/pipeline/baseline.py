@@ -1,0 +1,46 @@
+"""Tells old history from what was said since `watch` first met a folder."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from sessiontail.ledger import Ledger
+from sessiontail.tail.base import UnreadableError
+from sessiontail.tail.kinds import tail_for
+from sessiontail.watch.sweep import Found, Root, is_within, sweep
+
+_MTIME_SLACK = 2  # seconds; some file systems keep no finer time
+
+
+class Baseline:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._watched = ledger.files.watched()
+
+    def draw(self, roots: Iterable[Root]) -> None:
+        """Note where the files of each new root end. What lies beyond is new."""
+        for root in roots:
+            if self._since(root.path) is None:
+                now, ends = time.time(), list(self._ends(root))
+                with self._ledger.transaction():
+                    self._ledger.files.set_old_until(ends)
+                    self._ledger.files.start_watching(root.path, now)
+                self._watched[root.path] = now
+
+    def old_until(self, found: Found, noted_end: int) -> float:
+        since = self._since(found.path)
+        # An old file that was moved or copied in keeps its time.
+        if since is None or found.stamp.mtime_ns / 1e9 < since - _MTIME_SLACK:
+            return math.inf
+        return math.inf if found.stamp.size == noted_end else noted_end
+
+    def _ends(self, root: Root) -> Iterator[tuple[str, int]]:
+        for path, _, _ in sweep([root]):
+            if self._since(path) is None:
+                with suppress(OSError, UnreadableError):
+                    yield path, tail_for(path).end(path)
+
+    def _since(self, path: str) -> float | None:
+        watched = self._watched.items()
+        return min((since for root, since in watched if is_within(path, root)), default=None)

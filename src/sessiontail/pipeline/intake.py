@@ -1,0 +1,141 @@
+"""Reads one file into the ledger, a slice at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import PurePath
+
+import structlog
+
+from sessiontail.harnesses.adapter import Adapter, SessionFile
+from sessiontail.ledger import Ledger
+from sessiontail.ledger.files import FileRow
+from sessiontail.model import Problem
+from sessiontail.pipeline.archiving import Archiving, Tally
+from sessiontail.pipeline.baseline import Baseline
+from sessiontail.pipeline.parsing import Slice, slices
+from sessiontail.pipeline.survey import Survey, sidecar, survey
+from sessiontail.policy.content import redactor_for
+from sessiontail.settings.profile import Profile
+from sessiontail.tail.base import UnreadableError
+from sessiontail.tail.kinds import tail_for
+from sessiontail.watch.sweep import Found
+
+log = structlog.get_logger()
+
+_UNKNOWN = "not a format that sessiontail knows; to add one, describe it in the setting `formats`"
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, profile: Profile, adapters: Mapping[str, Adapter]) -> None:
+        self._ledger, self._profile, self._adapters = ledger, profile, adapters
+        self._redactor = redactor_for(profile)
+        self._baseline = Baseline(ledger)
+        self.tally: Tally = defaultdict(Counter)
+        # A file that no adapter knew is looked at again when the adapters have changed.
+        self._nobody = " ".join(map(_reader_name, adapters.values()))
+        readers = {self._nobody, *map(_reader_name, adapters.values())}
+        stamps = ledger.files.stamps()
+        self._stamps = {path: stamp for path, stamp, reader in stamps if reader in readers}
+
+    def has_changed(self, found: Found) -> bool:
+        return self._stamps.get(found.path) != _stamp(found)
+
+    def survey(self, found: Found) -> Survey | None:
+        """None if there is nothing to read; the reason is then in the ledger."""
+        try:
+            result = self._as_before(found) or survey(found, self._adapters)
+        except (OSError, UnreadableError) as error:
+            self._give_up(found, error)
+            return None
+        if result is None:
+            problems = [Problem(0, "unknown", _UNKNOWN)] if found.stamp.size else []
+            self._pass_over(found, FileRow(stamp=_stamp(found), reader=self._nobody), problems)
+        return result
+
+    def read(self, found: Found, what: Survey) -> Iterator[Slice]:
+        """Yields each slice before it is stored, so that its ancestors can be read first."""
+        try:
+            yield from self._read(found, what)
+        except (OSError, UnreadableError) as error:
+            self._give_up(found, error)
+
+    def _as_before(self, found: Found) -> Survey | None:
+        """A file that has only grown needs no second look at its start."""
+        row = self._ledger.files.get(found.path)
+        adapter = self._adapters.get(found.format or row.harness or "")
+        if not (adapter and row.reader == _reader_name(adapter) and row.stamp and row.born):
+            return None
+        with closing(tail_for(found.path)(found.path, row.checkpoint)) as tail:
+            unread = found.stamp.size - tail.position
+            return Survey(adapter, row.born, unread=unread) if tail.resumed else None
+
+    def _read(self, found: Found, what: Survey) -> Iterator[Slice]:
+        path, adapter = found.path, what.adapter
+        row = self._ledger.files.get(path)
+        if row.reader != _reader_name(adapter):
+            row = FileRow(row.old_until, harness=adapter.name, reader=_reader_name(adapter))
+        row.born = what.born
+        with closing(tail_for(path)(path, row.checkpoint)) as tail:
+            if not tail.resumed:
+                log.debug("reading from the top", path=path, reason=tail.why_reread or "it is new")
+                if row.stamp and row.old_until:
+                    # All its old messages are known by now, and may no longer be where they were.
+                    with self._ledger.transaction():
+                        self._ledger.files.set_old_until([(path, 0)])
+                    row.old_until = 0
+                row.checkpoint, row.state, row.barren = None, None, 0
+            file = SessionFile(PurePath(path), sidecar, self._wants_tool_results())
+            old_until = self._baseline.old_until(found, row.old_until)
+            for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
+                yield piece
+                self._store(found, row, adapter, piece)
+        self._stamps[path] = _stamp(found)
+
+    def _store(self, found: Found, row: FileRow, adapter: Adapter, piece: Slice) -> None:
+        if piece.resume:
+            (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
+        row.harness_version = piece.harness_version or row.harness_version
+        row.stamp = _stamp(found) if piece.is_last else None
+        with self._ledger.transaction():
+            file = self._ledger.files.save(found.path, row)
+            self._ledger.files.report(file, piece.after_line, piece.problems)
+            archiving = Archiving(
+                self._ledger, self._profile, self._redactor, adapter.name, self.tally
+            )
+            archiving.store(piece, file)
+        if problems := [problem for problem in piece.problems if problem.kind != "unfinished"]:
+            log.warning(
+                "some lines could not be read",
+                path=found.path,
+                lines=len(problems),
+                first=problems[0].line,
+                cause=problems[0].detail,
+                harness=f"{adapter.name} {row.harness_version or ''}".strip(),
+            )
+
+    def _give_up(self, found: Found, error: OSError | UnreadableError) -> None:
+        if isinstance(error, FileNotFoundError):
+            return
+        cause = getattr(error, "strerror", None) or str(error)
+        log.warning("cannot read a file", path=found.path, cause=cause)
+        # With no stamp in the ledger, the next run tries again even if the file is unchanged.
+        row = self._ledger.files.get(found.path)
+        row.stamp = None
+        self._pass_over(found, row, [Problem(0, "unreadable", cause)])
+
+    def _pass_over(self, found: Found, row: FileRow, problems: list[Problem]) -> None:
+        with self._ledger.transaction():
+            self._ledger.files.report(self._ledger.files.save(found.path, row), 0, problems)
+        self._stamps[found.path] = _stamp(found)
+
+    def _wants_tool_results(self) -> bool:
+        return self._profile.settings.content.tool_results
+
+
+def _reader_name(adapter: Adapter) -> str:
+    return f"{adapter.name}/{adapter.version}"
+
+
+def _stamp(found: Found) -> str:
+    return " ".join(map(str, found.stamp))

@@ -1,0 +1,136 @@
+"""Reads the files that changed, each session before those that may have copied it."""
+
+import functools
+import heapq
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from sessiontail.ledger import Ledger
+from sessiontail.model import document_id
+from sessiontail.pipeline.archiving import Tally
+from sessiontail.pipeline.intake import Intake
+from sessiontail.pipeline.parsing import SLICE_BYTES
+from sessiontail.pipeline.sources import Sources
+from sessiontail.pipeline.survey import Survey
+from sessiontail.policy.routing import Router
+from sessiontail.settings.profile import Profile
+from sessiontail.watch.sweep import Found, look_at, stamp_of, sweep
+
+_UNDATED = "9999"  # sorts last
+_DEEPEST_ANCESTRY = 100
+
+
+class Reader:
+    def __init__(self, ledger: Ledger, profile: Profile, sources: Sources) -> None:
+        _rewind_lifted_exclusions(ledger, profile)
+        self._ledger, self._sources = ledger, sources
+        self._intake = Intake(ledger, profile, sources.adapters)
+        self._noticed: dict[str, Found] = {}
+        self._waiting: dict[str, tuple[Found, Survey]] = {}
+        self._oldest_first: list[tuple[str, int, str]] = []
+        self._by_session: defaultdict[str | None, set[str]] = defaultdict(set)
+        self._grown: list[str] = []
+        self._open: set[str] = set()
+
+    @property
+    def tally(self) -> Tally:
+        return self._intake.tally
+
+    def notice(self, files: Iterable[Found]) -> list[Found]:
+        """Queue those that changed, and return them. `read` may be under way."""
+        changed: dict[str, Found] = {}
+        for found in filter(self._intake.has_changed, files):
+            changed.setdefault(found.path, found)
+        self._noticed |= changed
+        return list(changed.values())
+
+    def read(self) -> Iterator[int]:
+        """Read all that was noticed, pausing often with the number of bytes that got done."""
+        while self._noticed or self._waiting:
+            yield from self._catch_up()
+            if not self._waiting:
+                continue
+            path = heapq.heappop(self._oldest_first)[-1]
+            for size in self._read(path):
+                yield size
+                # A live session does not wait for a huge file, or for a year of history.
+                yield from self._catch_up()
+        self._oldest_first.clear()
+        self._by_session.clear()
+
+    def _catch_up(self) -> Iterator[int]:
+        while paths := self._noticed.keys() - self._open:
+            for path in paths:
+                self._enqueue(self._noticed.pop(path))
+                yield 0
+        while self._grown:
+            yield from self._read(self._grown.pop())
+
+    def _enqueue(self, found: Found) -> None:
+        if not self._intake.has_changed(found):
+            return
+        if found.path in self._waiting and self._waiting[found.path][0] == found:
+            return
+        if not (what := self._intake.survey(found)):
+            self._waiting.pop(found.path, None)
+            return
+        self._waiting[found.path] = found, what
+        self._by_session[what.session_id].add(found.path)
+        heapq.heappush(self._oldest_first, (what.born or _UNDATED, _birth(found), found.path))
+        if what.unread is not None and what.unread <= SLICE_BYTES:
+            self._grown.append(found.path)
+
+    def _read(self, path: str) -> Iterator[int]:
+        if path not in self._waiting:
+            return
+        found, what = self._waiting.pop(path)
+        self._open.add(path)
+        seen: set[str] = set()
+        for piece in self._intake.read(found, what):
+            relatives = piece.relatives() - seen if len(self._open) < _DEEPEST_ANCESTRY else set()
+            seen |= relatives
+            for session_id in sorted(relatives):
+                for relative in self._unread_files(what.adapter.name, session_id):
+                    yield from self._read(relative)
+            yield piece.size
+        self._open.remove(path)
+
+    def _unread_files(self, harness: str, session_id: str) -> list[str]:
+        """Also those that nobody has noticed: a writer may send no events, or lie outside PATH."""
+        document = self._ledger.documents.find(document_id(harness, session_id))
+        paths = self._ledger.files.paths_of(document.number) if document else []
+        files = list(look_at(paths, [*self._sources.named, *self._sources.usual]))
+        if self._sources.named and session_id not in self._by_session:
+            files += [file for file in self._nearby if session_id in os.path.basename(file.path)]
+        for found in files:
+            if found.path not in self._open:
+                self._enqueue(found)
+        unread = (self._by_session.get(session_id, set()) | {f.path for f in files}) - self._open
+        waiting = [self._waiting[path] for path in unread if path in self._waiting]
+        return [found.path for found, _ in sorted(waiting, key=lambda job: job[1].born or _UNDATED)]
+
+    @functools.cached_property
+    def _nearby(self) -> list[Found]:
+        files = [root for root in self._sources.named if stamp_of(root.path)]
+        folders = [root._replace(path=os.path.dirname(root.path)) for root in files]
+        beside = (entry.path for root in folders for entry in os.scandir(root.path))
+        return [*look_at(beside, folders), *sweep(self._sources.usual)]
+
+
+def _rewind_lifted_exclusions(ledger: Ledger, profile: Profile) -> None:
+    router = Router(profile, ledger.documents.find)
+    for number in [d.number for d in ledger.documents.held() if not router.route(d).held]:
+        with ledger.transaction():
+            document = ledger.documents.get(number)
+            document.held_count = 0
+            ledger.documents.save(document)
+            ledger.files.rewind(number)
+
+
+def _birth(found: Found) -> int:
+    """Orders a parent and a fork whose files say nothing to tell them apart."""
+    try:
+        return int(getattr(os.stat(found.path), "st_birthtime", 0) * 1e9) or found.stamp.mtime_ns
+    except OSError:
+        return found.stamp.mtime_ns

@@ -1,0 +1,115 @@
+"""The documents that one slice touches, and what its sessions say of them."""
+
+import os
+from collections.abc import Iterable
+
+import structlog
+
+from sessiontail.host.git import project_name
+from sessiontail.ledger import Ledger
+from sessiontail.model import Document, Message, Session, document_id
+from sessiontail.policy.content import shorten
+from sessiontail.policy.injected import without_injected
+from sessiontail.policy.redact import Redactor
+from sessiontail.policy.routing import Route, Router
+from sessiontail.policy.upkeep import upkeep_of
+from sessiontail.settings.profile import Profile
+
+log = structlog.get_logger()
+
+_LONGEST_NAME = 200
+
+
+class Roster:
+    """Lives for one transaction."""
+
+    def __init__(self, ledger: Ledger, profile: Profile, harness: str) -> None:
+        self._table, self._harness = ledger.documents, harness
+        self._router = Router(profile, self._find)
+        self._by_id: dict[str, Document] = {}
+        self._by_number: dict[int, Document] = {}
+        self._routes: dict[int, Route] = {}
+        self._names: dict[int, str] = {}
+        self._latest: tuple[Session, Document] | None = None
+
+    def of(self, session: Session) -> Document:
+        if not self._latest or self._latest[0] is not session:
+            self._latest = session, self._open(self._id_of(session), session.id)
+        return self._latest[1]
+
+    def numbered(self, number: int) -> Document:
+        return self._by_number.get(number) or self._keep(self._table.get(number))
+
+    def ancestor(self, session_id: str, copy: Message) -> Document:
+        """One that was never seen is taken to have run where its copy says."""
+        document = self._open(document_id(self._harness, session_id), session_id)
+        if document.cwd is None:
+            self._place(document, copy.session.cwd)
+        return document
+
+    def route(self, document: Document) -> Route:
+        if document.number not in self._routes:
+            self._routes[document.number] = self._router.route(document)
+        return self._routes[document.number]
+
+    def learn(self, sessions: Iterable[Session]) -> None:
+        for session in sessions:
+            document = self.of(session)
+            parent = session.parent
+            if parent and document_id(self._harness, parent.id) != document.id:
+                document.parent_id, document.relation = parent.id, parent.relation
+            document.agent = session.agent or document.agent
+            document.upkeep = session.upkeep or document.upkeep
+            if session.name is not None:
+                self._names[document.number] = session.name
+            if document.started_at is None:
+                self._place(document, session.cwd)
+            elif session.started_at:
+                document.started_at = min(document.started_at, session.started_at)
+
+    def settle(self, document: Document, first: Message) -> None:
+        """The first own message decides, once, when and where the session ran."""
+        own = self.of(first.session) is document
+        document.started_at = (own and first.session.started_at) or first.timestamp
+        self._place(document, first.session.cwd)
+        prompt = next((part.text for part in first.parts if part.kind == "user"), "")
+        document.upkeep = document.upkeep or upkeep_of(document.cwd, without_injected(prompt))
+        self._routes.clear()
+
+    def save(self, redactor: Redactor) -> None:
+        for number, name in self._names.items():
+            document = self._by_number[number]
+            if (document.cwd or document.started_at) and not self.route(document).held:
+                document.name = shorten(redactor.redact(name)[0], _LONGEST_NAME) or None
+        for document in self._by_number.values():
+            self._table.save(document)
+
+    def _place(self, document: Document, cwd: str | None) -> None:
+        if cwd and cwd != document.cwd:
+            # A deleted worktree no longer says whose it was, but an earlier session there may.
+            remembered = None if os.path.isdir(cwd) else self._table.project_at(cwd)
+            document.cwd, document.project = cwd, remembered or project_name(cwd)
+            self._routes.clear()
+
+    def _id_of(self, session: Session) -> str:
+        usual = document_id(self._harness, session.id, session.agent_id)
+        first = self._find(usual) if session.reusable_id and session.started_at else None
+        if not first or first.started_at in (None, session.started_at):
+            return usual
+        other = f"{usual}:{session.started_at}"
+        if not self._find(other):
+            log.warning("two sessions share an id, so the later gets its own", document=other)
+        return other
+
+    def _open(self, id: str, session_id: str) -> Document:
+        new = Document(id=id, harness=self._harness, session_id=session_id)
+        return self._find(id) or self._keep(self._table.add(new))
+
+    def _find(self, id: str) -> Document | None:
+        if id not in self._by_id and (document := self._table.find(id)):
+            self._keep(document)
+        return self._by_id.get(id)
+
+    def _keep(self, document: Document) -> Document:
+        self._by_id[document.id] = self._by_number[document.number] = document
+        return document

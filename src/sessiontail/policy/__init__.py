@@ -1,0 +1,1 @@
+"""What is kept of a message, and which bank it is for."""

@@ -1,0 +1,118 @@
+"""Which bank a session goes to, if any."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from sessiontail.model import Document
+from sessiontail.settings.profile import Profile
+from sessiontail.settings.schema import Content, Match, Rule
+
+_DEEPEST_DELEGATION = 16  # files are untrusted, and may name each other as parent
+_LONGEST_BANK = 192
+
+
+class Route(NamedTuple):
+    held: str | None  # why the session is not retained
+    bank: str
+    read_banks: list[str]
+    tags: list[str]
+    content: Content
+
+    @property
+    def destination(self) -> str | None:
+        return None if self.held else self.bank
+
+
+class Router:
+    """A subagent goes with the session that started it: a rule that fits one fits the other."""
+
+    def __init__(self, profile: Profile, find: Callable[[str], Document | None]) -> None:
+        self._settings, self._home, self._find = profile.settings, profile.invocation.home, find
+
+    def route(self, document: Document) -> Route:
+        settings, lineage = self._settings, list(self._lineage(document))
+        rules = self._matching(lineage)
+        read_banks = _first(rules, "read_banks", settings.read_banks)
+        return Route(
+            held=self._why_held(lineage, settings.content),
+            bank=_bank_name(_first(rules, "bank", settings.bank), lineage[-1]),
+            read_banks=[_bank_name(bank, lineage[-1]) for bank in read_banks],
+            tags=settings.tags,
+            content=settings.content,
+        )
+
+    def _lineage(self, document: Document) -> Iterator[Document]:
+        """The session, then each that delegated to the one before."""
+        yield document
+        for _ in range(_DEEPEST_DELEGATION):
+            if document.relation != "subagent" or not (parent_id := document.parent_document_id):
+                return
+            document = self._find(parent_id) or Document(
+                id=parent_id,
+                harness=document.harness,
+                session_id=document.parent_id or "",
+                cwd=document.cwd,
+                project=document.project,
+            )
+            yield document
+
+    def _why_held(self, lineage: Sequence[Document], content: Content) -> str | None:
+        for depth, document in enumerate(lineage):
+            if document.upkeep:
+                return f"made by a machine: {document.upkeep}"
+            rules = self._matching(lineage[depth:])
+            rule = next((rule for rule in rules if rule.retain is not None), None)
+            if rule and not rule.retain:
+                match = rule.match.model_dump_json(exclude_none=True)
+                return f"excluded by rules[{self._settings.rules.index(rule)}] {match}"
+        if len(lineage) > 1 and not content.subagents:
+            return "content.subagents is off"
+        return None
+
+    def _matching(self, lineage: Sequence[Document]) -> list[Rule]:
+        rules = self._settings.rules
+        return [rule for rule in rules if any(self._fits(rule.match, each) for each in lineage)]
+
+    def _fits(self, match: Match, document: Document) -> bool:
+        return (
+            _glob_fits(match.harness, document.harness)
+            and _glob_fits(match.project, document.project)
+            and _glob_fits(match.agent, document.agent)
+            and _glob_fits(match.session, document.session_id, document.id)
+            and (match.cwd is None or self._folder_fits(match.cwd, document.cwd))
+        )
+
+    def _folder_fits(self, pattern: str, cwd: str | None) -> bool:
+        from wcmatch import glob  # slow to import, and most settings have no such rule
+
+        if cwd is None:
+            return False
+        if pattern == "~" or pattern.startswith("~/"):
+            pattern = glob.escape(self._home.as_posix()) + pattern[1:]
+        # Harnesses record the real path, while the user may write one that passes through a link.
+        plain = re.split(r"/[^/]*[*?[{\\]", pattern, maxsplit=1)[0]
+        real = (
+            glob.escape(os.path.realpath(plain)) + pattern[len(plain) :]
+            if plain[:1] == "/"
+            else pattern
+        )
+        folder = cwd.replace("\\", "/").rstrip("/") + "/"  # so that `a/**` fits `a` itself
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+        return glob.globmatch(folder, [pattern, real], flags=flags)
+
+
+def _first(rules: Sequence[Rule], key: str, default: Any) -> Any:
+    return next((value for rule in rules if (value := getattr(rule, key)) is not None), default)
+
+
+def _glob_fits(pattern: str | None, *values: str | None) -> bool:
+    return pattern is None or any(v == pattern or (v and fnmatchcase(v, pattern)) for v in values)
+
+
+def _bank_name(template: str, document: Document) -> str:
+    name = template.replace("{harness}", document.harness)
+    name = name.replace("{project}", (document.project or "").strip(".") or "no-project")
+    return re.sub(r"[/\0-\x1f\x7f]", "-", name).encode()[:_LONGEST_BANK].decode(errors="ignore")

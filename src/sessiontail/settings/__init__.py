@@ -1,0 +1,1 @@
+"""What the user configured, and where things are kept."""

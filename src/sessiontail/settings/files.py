@@ -1,0 +1,112 @@
+"""Reads a JSON5 file into a model, with errors that name the key and never show a value."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import json5
+from pydantic import BaseModel, ValidationError
+
+from sessiontail.errors import SettingsError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+LARGEST_FILE = 256 * 1024
+_ONLY_COMMENTS = re.compile(r"(?:\s|//.*|/\*[\s\S]*?\*/)*+")
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """An object as it was written, repeated keys included."""
+
+
+def read_json5(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+        if len(data) > LARGEST_FILE:
+            raise SettingsError(f"{path}: is larger than 256 kB. Check that it is the right file.")
+        text = data.decode(json.detect_encoding(data))
+        if _ONLY_COMMENTS.fullmatch(text):
+            return {}
+        value = _without_repeats(path, _parse(text), ())
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}. Check the path and its mode.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path}: is not UTF-8. Save it again as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        found = re.search(r":(\d+) .* column (\d+)", str(error))
+        place = f" at line {found[1]}, column {found[2]}" if found else ""
+        raise SettingsError(f"{path}: is not JSON5{place}. Check its commas and quotes.") from None
+    if not isinstance(value, dict):
+        raise SettingsError(f"{path}: should hold one object. Put the keys between {{ and }}.")
+    return value
+
+
+def validate(model: type[Model], data: object, origin: object) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        faults = dict.fromkeys(_faults(model, error))
+        raise SettingsError("\n".join(f"{origin}: {fault}" for fault in faults)) from None
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_Pairs)  # a thousand times faster, where it fits
+    except ValueError:
+        return json5.loads(text, object_pairs_hook=_Pairs)
+
+
+def _without_repeats(path: Path, value: Any, place: tuple[str | int, ...]) -> Any:
+    if isinstance(value, _Pairs):
+        found: dict[str, Any] = {}
+        for key, item in value:
+            if key in found:
+                raise SettingsError(f"{path}: {_dotted((*place, key))} is set twice. Keep one.")
+            found[key] = _without_repeats(path, item, (*place, key))
+        return found
+    if isinstance(value, list):
+        return [_without_repeats(path, item, (*place, n)) for n, item in enumerate(value)]
+    return value
+
+
+def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[str]:
+    for fault in error.errors(include_input=False):
+        # pydantic puts the name of each member of a union into the place.
+        place = [step for step in fault["loc"] if "[" not in str(step)]
+        if fault["type"] == "extra_forbidden":
+            nearest = _nearest(model, place)
+            yield f"{_dotted(place)} is not a setting. Did you mean {nearest}?"
+        elif fault["type"] == "missing":
+            yield f"{_dotted(place)} is missing. Add it."
+        else:
+            cause = re.sub("^(Value error,|Input|String) | or instance of .*", "", fault["msg"])
+            yield f"{_dotted(place)} {cause}."
+
+
+def _nearest(model: type[BaseModel], place: Sequence[str | int]) -> str:
+    """The closest key beside the wrong one, or one that is spelt the same in another section."""
+    keys = list(_keys(model, ()))
+    *section, wrong = (step.lower() for step in place if isinstance(step, str))
+
+    def closeness(key: tuple[str, ...]) -> float:
+        likeness = difflib.SequenceMatcher(None, wrong, key[-1].lower()).ratio()
+        return likeness + 0.3 * ([step.lower() for step in key[:-1]] == section)
+
+    return ".".join(max(keys, key=closeness))
+
+
+def _keys(annotation: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield (key := (*above, field.alias or name))
+            yield from _keys(field.annotation, key)
+    for argument in get_args(annotation):
+        yield from _keys(argument, above)
+
+
+def _dotted(place: Sequence[str | int]) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).lstrip(".")

@@ -1,0 +1,113 @@
+"""The settings in effect: flags over the environment over the file."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiontail.errors import SettingsError
+from sessiontail.settings import paths
+from sessiontail.settings.files import read_json5, validate
+from sessiontail.settings.schema import Settings
+
+_SETTLE_SECONDS = 0.3
+
+
+class Invocation(NamedTuple):
+    """What a command was started with."""
+
+    env: Mapping[str, str]
+    config: Path | None = None
+    bank: str | None = None
+
+    @property
+    def chosen_file(self) -> Path | None:
+        chosen = self.config or self.env.get("SESSIONTAIL_CONFIG")
+        return Path(chosen).expanduser().absolute() if chosen else None
+
+    @property
+    def config_file(self) -> Path:
+        return self.chosen_file or paths.default_config_file(self.env)
+
+    @property
+    def home(self) -> Path:
+        return paths.home(self.env)
+
+    @property
+    def state(self) -> Path:
+        return paths.state_folder(self.env)
+
+    def stamp(self) -> tuple[int, ...] | None:
+        """Changes whenever the settings may have."""
+        try:
+            status = self.config_file.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+class Override(NamedTuple):
+    key: str
+    value: str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    invocation: Invocation
+    settings: Settings
+    stamp: tuple[int, ...] | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return self.invocation.stamp() != self.stamp
+
+    @property
+    def server(self) -> str | None:
+        return self.settings.hindsight.url
+
+    @property
+    def state(self) -> Path:
+        return self.invocation.state
+
+
+def load_profile(invocation: Invocation) -> Profile:
+    file, stamp = invocation.config_file, invocation.stamp()
+    # A file that the user named has to be there: without it, its exclusions would not hold.
+    data = read_json5(file) if invocation.chosen_file or file.is_symlink() or file.exists() else {}
+    settings = validate(Settings, data, file)
+    for key, value, origin in overrides(invocation):
+        section, _, name = key.rpartition(".")
+        (data.setdefault(section, {}) if section else data)[name] = value
+        settings = validate(Settings, data, origin)
+    return Profile(invocation, settings, stamp)
+
+
+def reload_profile(profile: Profile) -> Profile:
+    """An editor may empty or remove the file as it saves, which would lift every exclusion."""
+    invocation = profile.invocation
+    while True:
+        stamp = invocation.stamp()
+        time.sleep(_SETTLE_SECONDS)
+        if stamp == invocation.stamp():
+            break
+    if profile.stamp and not stamp:
+        raise SettingsError(
+            f"{invocation.config_file}: is gone. Put it back, or start again to use the defaults."
+        )
+    return load_profile(invocation)
+
+
+def overrides(invocation: Invocation) -> Iterator[Override]:
+    """What beats the file, the weakest first."""
+    for variable, key in (
+        ("HINDSIGHT_API_URL", "hindsight.url"),
+        ("HINDSIGHT_API_TOKEN", "hindsight.apiKey"),
+        ("HINDSIGHT_API_KEY", "hindsight.apiKey"),
+        ("SESSIONTAIL_BANK", "bank"),
+    ):
+        if value := invocation.env.get(variable):
+            yield Override(key, value, variable)
+    if invocation.bank is not None:
+        yield Override("bank", invocation.bank, "--bank")

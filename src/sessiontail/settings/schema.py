@@ -1,0 +1,188 @@
+"""Every setting, with its default."""
+
+import re
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic.alias_generators import to_camel
+
+_CLOUD_HOST = "hindsight.vectorize.io"
+_SCOPE_PLACEHOLDERS = ("agent", "basedir", "cwd", "harness", "parent", "project", "session")
+
+
+def _server_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.query or parts.fragment or re.search(r"[\0- ]", url.strip()):
+        raise ValueError("should be an address such as http://localhost:8888")
+    if parts.username or parts.password:
+        raise ValueError("should hold no user or password; put the key in hindsight.apiKey")
+    return parts.geturl().rstrip("/")
+
+
+def _api_key(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value().strip()
+    if not re.fullmatch("[!-~]*", text):
+        raise ValueError("should be printable ASCII with no spaces")
+    return SecretStr(text)
+
+
+def _bank(name: str) -> str:
+    plain = name.replace("{project}", "").replace("{harness}", "")
+    if "{" in plain or "}" in plain:
+        raise ValueError("may hold only the placeholders {project} and {harness}")
+    if not name.strip(". ") or re.search(r"[/\0-\x1f]", name) or len(name.encode()) > 192:
+        raise ValueError("should be 1 to 192 bytes, with no slash or control character")
+    return name
+
+
+def _scope_tag(tag: str) -> str:
+    known = [f"{{{name}}}" for name in _SCOPE_PLACEHOLDERS]
+    if "{" in tag and tag not in known:
+        raise ValueError(f"should be a whole tag, or one of {', '.join(known)}")
+    return tag
+
+
+def _pattern(pattern: str) -> str:
+    from sessiontail.policy.redact import check_pattern
+
+    check_pattern(pattern)
+    return pattern
+
+
+def _folder_glob(glob: str) -> str:
+    if not re.match(r"[/~*{]|[A-Za-z]:", glob):
+        raise ValueError("should start with /, ~/ or **/: a relative path would match nothing")
+    return glob
+
+
+Text = Annotated[str, Field(min_length=1)]
+Bank = Annotated[str, AfterValidator(_bank)]
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+Scopes = (
+    list[list[Annotated[Text, AfterValidator(_scope_tag)]]]
+    | Literal["combined", "shared", "per_tag", "all_combinations"]
+)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        strict=True,
+    )
+
+
+class Hindsight(Section):
+    url: Annotated[str, AfterValidator(_server_url)] | None = Field(
+        default=None, description="The server. Nothing is sent until one is named."
+    )
+    api_key: Annotated[SecretStr, AfterValidator(_api_key)] | None = Field(
+        default=None, strict=False, description="The server's key, if it asks for one."
+    )
+    update: Literal["auto", "replace", "append"] = Field(
+        default="auto", description="How a document grows. `auto` appends on Hindsight Cloud only."
+    )
+
+    @property
+    def key(self) -> str | None:
+        return self.api_key.get_secret_value() if self.api_key else None
+
+    @property
+    def appends(self) -> bool:
+        host = f".{urlsplit(self.url or '').hostname}"
+        return self.update == "append" or (
+            self.update == "auto" and host.endswith(f".{_CLOUD_HOST}")
+        )
+
+
+class Content(Section):
+    thinking: bool = Field(default=False, description="Keep the model's thinking.")
+    tool_calls: Literal["brief", "full", "none"] = Field(
+        default="brief",
+        description="Keep a short line for each tool call, all its arguments, or nothing.",
+    )
+    tool_results: bool = Field(default=False, description="Keep what tools answered.")
+    summaries: bool = Field(default=False, description="Keep compaction and branch summaries.")
+    subagents: bool = Field(default=True, description="Keep subagents' sessions.")
+    exclude_tools: list[Text] = Field(
+        default=[], description="Tools, or globs of them, to leave out."
+    )
+
+
+class Redact(Section):
+    patterns: list[Pattern] = Field(default=[], description="RE2 patterns for secrets of your own.")
+    allow: list[Pattern] = Field(
+        default=[], description="RE2 patterns for values that are no secrets."
+    )
+
+
+class Flush(Section):
+    quiet_seconds: float = Field(
+        default=120, ge=0, description="Silence after which a session is sent."
+    )
+    max_wait_seconds: float = Field(
+        default=600,
+        ge=0,
+        description="How long a busy session waits before its whole chunks are sent.",
+    )
+    max_tokens_per_day: int = Field(
+        default=2_000_000, ge=0, description="Document tokens that `watch` may send in a day."
+    )
+
+
+class Match(Section):
+    cwd: Annotated[str, AfterValidator(_folder_glob)] | None = Field(
+        default=None, description="A glob of the session's folder."
+    )
+    project: Text | None = Field(default=None, description="A glob of the project's name.")
+    harness: Text | None = Field(default=None, description="A glob of the harness's name.")
+    agent: Text | None = Field(default=None, description="A glob of a subagent's name.")
+    session: Text | None = Field(
+        default=None, description="A glob of the session id or the document id."
+    )
+
+
+class Rule(Section):
+    match: Match = Field(description="What a session must all fit. `{}` fits every session.")
+    retain: bool | None = Field(default=None, description="`false` keeps the session out.")
+    bank: Bank | None = Field(default=None, description="The bank for the session.")
+    read_banks: list[Bank] | None = Field(
+        default=None, description="Replaces the top-level `readBanks`."
+    )
+
+
+class Source(Section):
+    path: Text = Field(description="A folder or file to read, beside the harnesses' own folders.")
+    format: Text | None = Field(
+        default=None, description="Its format. Without one, content decides."
+    )
+
+
+class Settings(Section):
+    hindsight: Hindsight = Field(default_factory=Hindsight)
+    bank: Bank = Field(
+        default="coding", description="The bank. It may hold `{project}` and `{harness}`."
+    )
+    read_banks: list[Bank] = Field(
+        default=[], description="More banks for `recall` and `reflect` to read."
+    )
+    tags: list[Text] = Field(default=[], description="Tags for every document.")
+    observation_scopes: Scopes = Field(
+        default=[["{project}"]],
+        description="The tags by which the server merges facts into observations.",
+    )
+    content: Content = Field(default_factory=Content)
+    redact: Redact = Field(default_factory=Redact)
+    flush: Flush = Field(default_factory=Flush)
+    rules: list[Rule] = Field(
+        default=[], description="Each key comes from the first rule that sets it."
+    )
+    sources: list[Source] = Field(default=[], description="More places to read.")

@@ -1,0 +1,1 @@
+"""Whole records from a session file, from where reading last stopped."""

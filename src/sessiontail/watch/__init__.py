@@ -1,0 +1,1 @@
+"""Which session files there are, and which have changed."""

@@ -1,0 +1,98 @@
+"""Finds session files by `stat` alone. This is the mechanism: events only make it prompt."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import structlog
+
+log = structlog.get_logger()
+
+
+class Root(NamedTuple):
+    """A folder to walk, or one file."""
+
+    path: str
+    suffixes: tuple[str, ...]
+    format: str | None = None  # without one, each file's content decides
+
+    def holds(self, path: str) -> bool:
+        return is_within(path, self.path) and (path == self.path or path.endswith(self.suffixes))
+
+
+class Stamp(NamedTuple):
+    """A file is unchanged only while all of these are."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+
+class Found(NamedTuple):
+    path: str
+    stamp: Stamp
+    format: str | None
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
+    """None for all but a regular file: opening a FIFO would block for ever."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def sweep(roots: Iterable[Root]) -> Iterator[Found]:
+    for root in roots:
+        for path in _walk(root) if os.path.isdir(root.path) else [root.path]:
+            if stamp := stamp_of(path):
+                yield Found(path, stamp, root.format)
+
+
+def look_at(paths: Iterable[str], roots: Iterable[Root]) -> Iterator[Found]:
+    """Those of `paths` that a sweep would find."""
+    for path in paths:
+        root = next((root for root in roots if root.holds(path)), None)
+        if root and (stamp := stamp_of(path)):
+            yield Found(path, stamp, root.format)
+
+
+def _walk(root: Root) -> Iterator[str]:
+    folders, linked = [root.path], {root.path}
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(folder) as listing:
+                entries = [(entry, _is_folder(entry)) for entry in listing]
+        except OSError as error:
+            log.debug("cannot list folder", path=folder, cause=error.strerror)
+            continue
+        for entry, is_folder in entries:
+            if not is_folder:
+                if entry.name.endswith(root.suffixes):
+                    yield entry.path
+            elif not entry.is_symlink():
+                folders.append(entry.path)
+            elif _leads_somewhere_new(target := os.path.realpath(entry.path), linked):
+                linked.add(target)
+                folders.append(entry.path)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def _leads_somewhere_new(target: str, walked: set[str]) -> bool:
+    return not any(is_within(target, other) or is_within(other, target) for other in walked)

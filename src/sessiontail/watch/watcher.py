@@ -1,0 +1,58 @@
+"""Events and sweeps together: the files that may have changed, as time passes."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from sessiontail.watch.observer import Observer
+from sessiontail.watch.sweep import Found, Root, look_at, sweep
+
+_POLL_SECONDS = 2  # for recent files: some systems are silent while a writer keeps a file open
+_RECENT_SECONDS = 3600
+_MOST_RECENT = 256
+_SWEEP_SECONDS = (2, 60)  # the least and the most
+_SWEEP_SHARE = 1 / 1500  # of a core, so a small history is swept often and a large one is not
+_UNAIDED_SWEEP_SHARE = 1 / 100
+
+
+class Watcher:
+    def __init__(self, roots: Sequence[Root]) -> None:
+        self._roots = roots
+        self._observer = Observer(roots)
+        self._recent: dict[str, float] = {}
+        self._next_poll = self._next_sweep = 0.0
+        self._observer.mend()
+        self.last_sweep: float | None = None
+
+    @property
+    def has_events(self) -> bool:
+        return self._observer.complete
+
+    def look(self, *, wait: bool) -> Iterable[Found]:
+        """With `wait`, it returns at the next event or poll."""
+        paths = self._observer.wait(self._next_poll - time.monotonic() if wait else 0)
+        if (now := time.monotonic()) >= self._next_poll:
+            self._next_poll = now + _POLL_SECONDS
+            if self._observer.mend() or now >= self._next_sweep:
+                return self._sweep()
+            paths |= self._recent.keys()
+        return look_at(paths, self._roots)
+
+    def learn(self, changed: Iterable[Found]) -> None:
+        """Tell it which of the files that it gave had really changed."""
+        oldest = time.time() - _RECENT_SECONDS
+        times = self._recent | {found.path: found.stamp.mtime_ns / 1e9 for found in changed}
+        latest = sorted(times, key=times.__getitem__)[-_MOST_RECENT:]
+        self._recent = {path: times[path] for path in latest if times[path] > oldest}
+
+    def close(self) -> None:
+        self._observer.close()
+
+    def _sweep(self) -> Iterator[Found]:
+        started = time.thread_time()
+        yield from sweep(self._roots)
+        pause = (time.thread_time() - started) / (
+            _SWEEP_SHARE if self.has_events else _UNAIDED_SWEEP_SHARE
+        )
+        least, most = _SWEEP_SECONDS
+        self._next_sweep = time.monotonic() + min(max(pause, least), most)
+        self.last_sweep = time.time()
