@@ -10,6 +10,11 @@ from hypothesis import strategies as st
 from sessiontail.errors import SettingsError
 from sessiontail.harnesses.registry import BUILT_IN
 from sessiontail.host import environment
+from sessiontail.settings.profile import Invocation
+
+
+def capture(env, adapters):
+    return environment.capture(Invocation(env), adapters)
 
 
 def adapter_with(roots):
@@ -27,37 +32,37 @@ def test_settings_folders_and_proxies_are_carried_and_nothing_else(home):
         "SSL_CERT_FILE": "/ca.pem",
     }
     others = {"GITHUB_TOKEN": "x", "XDG_SESSION_ID": "4", "NOTIFY_SOCKET": "/x", "PATH": "/bin"}
-    variables = environment.capture(carried | others, home, BUILT_IN)
+    variables = capture(carried | others, BUILT_IN)
     assert {name: value for name, value in variables.items() if value} == carried
 
 
-def test_a_harness_variable_is_learnt_from_its_adapter_whether_set_or_not(home):
+def test_a_harness_variable_is_learnt_from_its_adapter_whether_set_or_not():
     adapter = adapter_with(lambda home, env: [Path(env.get("FIRST") or env["SECOND"])])
-    variables = environment.capture({"SECOND": "/b", "THIRD": "/c"}, home, [adapter])
+    variables = capture({"SECOND": "/b", "THIRD": "/c"}, [adapter])
     assert (variables["FIRST"], variables["SECOND"]) == ("", "/b")
     assert "THIRD" not in variables
 
 
 @pytest.mark.parametrize("adapter", BUILT_IN, ids=lambda adapter: adapter.name)
 def test_the_service_finds_the_folders_of_the_shell_whatever_the_manager_sets(adapter, home):
-    names = environment.capture({}, home, [adapter])
+    names = capture({}, [adapter])
     managers = dict.fromkeys(names, "/the-managers")
     for shell in [{}, *({name: "/the-shells"} for name in names)]:
-        service = managers | environment.capture(shell, home, [adapter])
+        service = managers | capture(shell, [adapter])
         assert list(adapter.roots(home, service)) == list(adapter.roots(home, shell))
 
 
 def test_relative_paths_are_fixed_where_the_shell_stood(home):
     shell = {"SESSIONTAIL_CONFIG": "my.json5", "SESSIONTAIL_STATE_DIR": "~/state"}
-    variables = environment.capture(shell, home, [])
+    variables = capture(shell, [])
     assert variables["SESSIONTAIL_CONFIG"] == str(Path.cwd() / "my.json5")
     assert variables["SESSIONTAIL_STATE_DIR"] == str(home / "state")
 
 
-def test_a_relative_harness_folder_is_refused(home):
+def test_a_relative_harness_folder_is_refused():
     adapter = adapter_with(lambda home, env: [Path(env["FOLDER"])])
     with pytest.raises(SettingsError, match="made-up's folder sessions, which is relative"):
-        environment.capture({"FOLDER": "sessions"}, home, [adapter])
+        capture({"FOLDER": "sessions"}, [adapter])
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

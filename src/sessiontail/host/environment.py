@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sessiontail.errors import SettingsError
 from sessiontail.harnesses.adapter import Adapter
+from sessiontail.settings.profile import Invocation
 
 _CARRIED = re.compile(
     r"HOME|XDG_\w+_HOME|SESSIONTAIL_\w+|HINDSIGHT_\w+"
@@ -35,11 +36,13 @@ _SPECIAL = re.compile(r'["\\$`]')
 _ASSIGNMENT = re.compile(r'^(\w+)="((?:[^"\\]|\\.)*)"$', re.MULTILINE | re.DOTALL)
 
 
-def capture(env: Mapping[str, str], home: Path, adapters: Iterable[Adapter]) -> dict[str, str]:
-    """The variables that make a process in another folder behave as one started with `env`."""
+def capture(invocation: Invocation, adapters: Iterable[Adapter]) -> dict[str, str]:
+    """The variables that make a process in another folder, with no flags, behave as this one."""
+    flags = {"SESSIONTAIL_CONFIG": invocation.config, "SESSIONTAIL_BANK": invocation.bank}
+    env = {**invocation.env, **{name: str(value) for name, value in flags.items() if value}}
     recorder = _Recorder(env)
     for adapter in adapters:
-        for root in adapter.roots(home, recorder):
+        for root in adapter.roots(invocation.home, recorder):
             if not root.is_absolute():
                 raise SettingsError(
                     f"The service could not find {adapter.name}'s folder {root}, which is "
@@ -49,7 +52,7 @@ def capture(env: Mapping[str, str], home: Path, adapters: Iterable[Adapter]) -> 
     variables = {name: env.get(name, "") for name in sorted(names)}
     for name in _PATHS:
         if variables.get(name):
-            variables[name] = os.path.abspath(os.path.expanduser(variables[name]))
+            variables[name] = str(Path(variables[name]).expanduser().absolute())
     return variables
 
 
