@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from sessiontail.errors import SessiontailError
 from sessiontail.host import launchd, service
 from sessiontail.host.launchd import Launchd
 from sessiontail.host.manager import ServiceError
@@ -121,7 +122,7 @@ class TestEitherManager:
 
     def test_a_file_that_cannot_be_written_is_named(self, home):
         (home / ".local").touch()
-        with pytest.raises(ServiceError, match=r"Cannot write .*service\.env: Not a directory"):
+        with pytest.raises(SessiontailError, match=r"Cannot write .*service\.env: Not a directory"):
             service.install(home, VARIABLES)
 
     def test_an_installation_in_a_cache_is_refused(self, home, monkeypatch):

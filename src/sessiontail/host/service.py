@@ -1,8 +1,6 @@
 """Installs `watch` with this system's service manager, inspects it and removes it."""
 
-import os
 import sys
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from sessiontail.host import environment
 from sessiontail.host.launchd import Launchd
 from sessiontail.host.manager import Manager, ServiceError
 from sessiontail.host.systemd import Systemd
+from sessiontail.settings.private import write_private
 
 MANAGERS: Mapping[str, type[Systemd | Launchd]] = {"linux": Systemd, "darwin": Launchd}
 
@@ -33,8 +32,8 @@ def install(home: Path, variables: Mapping[str, str]) -> None:
     manager = _manager(home)
     definition = manager.render(_watch_command(), environment_file(home))
     manager.job()  # where the manager is out of reach, leave no file behind
-    _write_private(environment_file(home), environment.render(variables))
-    _write_private(manager.definition, definition)
+    write_private(environment_file(home), environment.render(variables))
+    write_private(manager.definition, definition)
     manager.start()
 
 
@@ -96,19 +95,3 @@ def _watch_command() -> list[str]:
             "Install it with `uv tool install` or `pipx install`, then try again."
         )
     return [sys.executable, "-P", "-m", "sessiontail", "watch"]  # -P: import nothing from the cwd
-
-
-def _write_private(path: Path, data: bytes) -> None:
-    """Whole or not at all, and never readable by others."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise ServiceError(f"Cannot write {path}: {error.strerror}.") from error

@@ -51,7 +51,7 @@ def retain_item(
         "content": "\n".join(lines),
         "update_mode": "append" if append else "replace",
         "timestamp": document.started_at,
-        "context": redactor.redact(title)[0],
+        "context": redactor.redact("\n".join(filter(None, [title, route.context])))[0],
         "tags": list(dict.fromkeys([*tags.values(), "store_method:auto", *route.tags])),
         "observation_scopes": scopes if isinstance(scopes, str) else _fill(scopes, tags),
     }

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from sessiontail.model import Document
+from sessiontail.settings.choices import NO_CHOICE, Choice
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.schema import Content, Match, Rule
 
@@ -20,6 +21,8 @@ class Route(NamedTuple):
     read_banks: list[str]
     tags: list[str]
     content: Content
+    context: str | None = None  # told to the server beside the title
+    forgotten: bool = False  # held, and not to be shown or searched either
 
     @property
     def destination(self) -> str | None:
@@ -31,18 +34,26 @@ class Router:
 
     def __init__(self, profile: Profile, find: Callable[[str], Document | None]) -> None:
         self._settings, self._home, self._find = profile.settings, profile.invocation.home, find
+        self._choices = profile.choices
 
     def route(self, document: Document) -> Route:
         settings, lineage = self._settings, list(self._lineage(document))
         rules = self._matching(lineage)
         read_banks = _first(rules, "read_banks", settings.read_banks)
+        choices = [self._choice(each) for each in lineage]
+        forgotten = any(choice.is_forgotten for choice in choices)
         return Route(
-            held=self._why_held(lineage, settings.content),
+            held="forgotten" if forgotten else self._why_held(lineage, settings.content),
             bank=_bank_name(_first(rules, "bank", settings.bank), lineage[-1]),
             read_banks=[_bank_name(bank, lineage[-1]) for bank in read_banks],
-            tags=settings.tags,
+            tags=[*settings.tags, *(tag for choice in choices for tag in choice.tags)],
             content=settings.content,
+            context=_first(choices, "context", None),
+            forgotten=forgotten,
         )
+
+    def _choice(self, document: Document) -> Choice:
+        return self._choices.get(document.id, NO_CHOICE)
 
     def _lineage(self, document: Document) -> Iterator[Document]:
         """The session, then each that delegated to the one before."""
@@ -63,14 +74,21 @@ class Router:
         for depth, document in enumerate(lineage):
             if document.upkeep:
                 return f"made by a machine: {document.upkeep}"
+            if self._choice(document).retain is False:
+                return "marked --no-retain"
             rules = self._matching(lineage[depth:])
             rule = next((rule for rule in rules if rule.retain is not None), None)
-            if rule and not rule.retain:
+            if rule and not rule.retain and not self._is_overruled(rule, lineage[depth:]):
                 match = rule.match.model_dump_json(exclude_none=True)
                 return f"excluded by rules[{self._settings.rules.index(rule)}] {match}"
         if len(lineage) > 1 and not content.subagents:
             return "content.subagents is off"
         return None
+
+    def _is_overruled(self, rule: Rule, lineage: Sequence[Document]) -> bool:
+        """`mark --retain` lifts the rules that fit the session, not those about its subagents."""
+        marked = (n for n, each in enumerate(lineage) if self._choice(each).retain)
+        return any(rule in self._matching(lineage[n:]) for n in marked)
 
     def _matching(self, lineage: Sequence[Document]) -> list[Rule]:
         rules = self._settings.rules
@@ -104,8 +122,8 @@ class Router:
         return glob.globmatch(folder, [pattern, real], flags=flags)
 
 
-def _first(rules: Sequence[Rule], key: str, default: Any) -> Any:
-    return next((value for rule in rules if (value := getattr(rule, key)) is not None), default)
+def _first(sources: Sequence[Rule | Choice], key: str, default: Any) -> Any:
+    return next((value for each in sources if (value := getattr(each, key)) is not None), default)
 
 
 def _glob_fits(pattern: str | None, *values: str | None) -> bool:

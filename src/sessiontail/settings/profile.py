@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from sessiontail.errors import SettingsError
 from sessiontail.settings import paths
+from sessiontail.settings.choices import CHOICES_FILE, Choices, read_choices
 from sessiontail.settings.files import read_json5, validate
 from sessiontail.settings.schema import Settings
 
 _SETTLE_SECONDS = 0.3
+
+Stamp = Mapping[Path, tuple[int, ...]]  # of each file that exists
 
 
 class Invocation(NamedTuple):
@@ -31,6 +35,10 @@ class Invocation(NamedTuple):
         return self.chosen_file or paths.default_config_file(self.env)
 
     @property
+    def choices_file(self) -> Path:
+        return self.config_file.with_name(CHOICES_FILE)
+
+    @property
     def home(self) -> Path:
         return paths.home(self.env)
 
@@ -38,13 +46,14 @@ class Invocation(NamedTuple):
     def state(self) -> Path:
         return paths.state_folder(self.env)
 
-    def stamp(self) -> tuple[int, ...] | None:
-        """Changes whenever the settings may have."""
-        try:
-            status = self.config_file.stat()
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    def stamp(self) -> Stamp:
+        """Changes whenever the settings or the user's choices may have."""
+        stamp = {}
+        for file in (self.config_file, self.choices_file):
+            with suppress(OSError):
+                status = file.stat()
+                stamp[file] = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        return stamp
 
 
 class Override(NamedTuple):
@@ -57,7 +66,8 @@ class Override(NamedTuple):
 class Profile:
     invocation: Invocation
     settings: Settings
-    stamp: tuple[int, ...] | None = None
+    stamp: Stamp = field(default_factory=dict)
+    choices: Choices = field(default_factory=dict)
 
     @property
     def is_stale(self) -> bool:
@@ -81,7 +91,7 @@ def load_profile(invocation: Invocation) -> Profile:
         section, _, name = key.rpartition(".")
         (data.setdefault(section, {}) if section else data)[name] = value
         settings = validate(Settings, data, origin)
-    return Profile(invocation, settings, stamp)
+    return Profile(invocation, settings, stamp, read_choices(invocation.choices_file))
 
 
 def reload_profile(profile: Profile) -> Profile:
@@ -92,10 +102,8 @@ def reload_profile(profile: Profile) -> Profile:
         time.sleep(_SETTLE_SECONDS)
         if stamp == invocation.stamp():
             break
-    if profile.stamp and not stamp:
-        raise SettingsError(
-            f"{invocation.config_file}: is gone. Put it back, or start again to use the defaults."
-        )
+    for file in profile.stamp.keys() - stamp.keys():
+        raise SettingsError(f"{file}: is gone. Put it back, or start again to do without it.")
     return load_profile(invocation)
 
 
