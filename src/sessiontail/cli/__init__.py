@@ -17,6 +17,9 @@ COMMANDS = {
     "Look": {
         "status": "Show whether it is working.",
     },
+    "Correct": {
+        "verify": "Compare the server's documents with the archive.",
+    },
     "Set up": {
         "service": "Install or remove the background service.",
     },

@@ -56,6 +56,11 @@ def compare(ours: dict[int, Line], stored: Stored | None, delivery: Delivery) ->
     return Comparison(kept, missing, len(kept) - len(without_doubles(kept, encoded.values())))
 
 
+def text_hash(lines: Sequence[str]) -> str:
+    """The `content_hash` of a document with these lines."""
+    return sha256("\n".join(lines).encode()).hexdigest()
+
+
 def without_doubles(kept: Sequence[str], ours: Iterable[str]) -> list[str]:
     """The server's retries can apply an append twice."""
     allowed, seen = Counter(ours), Counter[str]()

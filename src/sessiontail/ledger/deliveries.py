@@ -88,6 +88,9 @@ class Deliveries:
     def withdraw(self, delivery: Delivery) -> None:
         self._set(delivery, "asked = 0, live_since = NULL, operation = NULL, failures = 0")
 
+    def doubt(self, delivery: Delivery) -> None:
+        self._set(delivery, "delivered = 0, suspect = 1")
+
     def wait_again(self, delivery: Delivery, now: float) -> None:
         self._set(delivery, "live_since = ?", now)
 

@@ -1,0 +1,96 @@
+from typing import Any
+
+import click
+
+from sessiontail.cli import options, reports
+from sessiontail.cli.output import confirm, count, progress, say, say_json
+from sessiontail.drivers.delivering import Outcome, deliver
+from sessiontail.drivers.selection import Selection
+from sessiontail.drivers.standing import standings
+from sessiontail.drivers.verifying import Difference, Findings, doubt, verify
+from sessiontail.errors import SessiontailError, SettingsError
+from sessiontail.ledger import Ledger, open_ledger
+from sessiontail.settings.profile import Profile
+
+
+@click.command("verify")
+@options.with_selection
+@click.option("--repair", is_flag=True, help="Send again what differs.")
+@options.yes_option
+@options.json_option
+@options.with_profile
+def command(profile: Profile, selection: Selection, repair: bool, yes: bool, as_json: bool) -> None:
+    """Compare the server's documents with the archive.
+
+    It names each delivered session that the server lacks, or holds short or doubled, and then
+    exits 1. Lines that only the server has, such as another machine's, are left alone.
+
+    \b
+    Example:
+      sessiontail verify --repair
+    """
+    if not profile.server:
+        raise SettingsError(f"There is no server to compare with. {reports.NO_SERVER}.")
+    with open_ledger(profile.state, create=False) as ledger:
+        selected = standings(ledger, profile, selection.pick(ledger, ledger.documents.all()))
+        sendable = [standing for standing in selected if not standing.route.held]
+        with progress("Comparing", len(sendable)) as advance:
+            findings = verify(ledger, profile, sendable, advance)
+        if not as_json:
+            _say_findings(findings)
+        outcome = _repair(ledger, profile, findings, yes) if repair else Outcome()
+    if as_json:
+        say_json(_report(findings, outcome))
+    else:
+        reports.say_outcome(outcome)
+    if not outcome.is_complete:
+        raise reports.failure_of(outcome)
+    if findings.differences and not repair:
+        raise SessiontailError("Run `sessiontail verify --repair` to mend what differs.")
+
+
+def _repair(ledger: Ledger, profile: Profile, findings: Findings, yes: bool) -> Outcome:
+    if not (differences := findings.differences):
+        return Outcome()
+    size = count(sum(difference.tokens for difference in differences), "token")
+    confirm(f"Mend {count(len(differences), 'session')}, which sends about {size}?", yes)
+    with progress("Processing", len(differences)) as advance:
+        return deliver(ledger, profile, doubt(ledger, differences), advance)
+
+
+def _say_findings(findings: Findings) -> None:
+    for difference in findings.differences:
+        say(f"{difference.document.id} in {difference.delivery.bank}\n  {_in_words(difference)}")
+    say(f"Whole on the server: {count(findings.equal + findings.extended, 'session')}.")
+    if findings.extended:
+        say(f"  {findings.extended:,} of them with lines that were added or redacted elsewhere.")
+    if findings.unsent:
+        say(f"Not sent yet, so not compared: {count(findings.unsent, 'session')}.")
+    if findings.differences:
+        say(f"Different: {count(len(findings.differences), 'session')}.")
+
+
+def _in_words(difference: Difference) -> str:
+    if difference.absent:
+        return "missing on the server"
+    faults = ((difference.missing, "missing"), (difference.doubled, "doubled"))
+    counted = (f"{count(number, 'message')} {fault}" for number, fault in faults if number)
+    return difference.incomparable or ", ".join(counted)
+
+
+def _report(findings: Findings, outcome: Outcome) -> dict[str, Any]:
+    return {
+        "whole": findings.equal + findings.extended,
+        "unsent": findings.unsent,
+        "differences": [
+            {
+                "document_id": difference.document.id,
+                "bank": difference.delivery.bank,
+                "missing": difference.missing,
+                "doubled": difference.doubled,
+                "detail": _in_words(difference),
+            }
+            for difference in findings.differences
+        ],
+        "repaired": outcome.retained,
+    }
