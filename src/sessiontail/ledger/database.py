@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sessiontail.errors import LedgerError
 from sessiontail.ledger.migrations import MIGRATIONS
+from sessiontail.ledger.words import spaced
 
 FILE_NAME = "ledger.sqlite3"
 _APPLICATION_ID = int.from_bytes(b"stal")
@@ -77,7 +78,9 @@ def _create_privately(path: Path) -> None:
 
 def _open(path: Path | str) -> sqlite3.Connection:
     # A signal cannot interrupt SQLite's own wait, so that is short and `_patiently` repeats it.
-    return sqlite3.connect(path, timeout=3, isolation_level=None)
+    connection = sqlite3.connect(path, timeout=3, isolation_level=None)
+    connection.create_function("spaced", 1, spaced, deterministic=True)
+    return connection
 
 
 def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:

@@ -35,14 +35,19 @@ class Lines:
         self._db = connection
 
     def add(self, document: int, lines: Iterable[Line]) -> None:
-        (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM lines").fetchone()
+        query = "SELECT coalesce(max(id), ?1 << 32) FROM lines WHERE document = ?1"
+        (newest,) = self._db.execute(query, [document]).fetchone()
         self._db.executemany(
-            "INSERT INTO lines VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            [(document, *msgspec.structs.astuple(line)) for line in lines],
+            "INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (id, document, *msgspec.structs.astuple(line))
+                for id, line in enumerate(lines, newest + 1)
+            ],
         )
         self._db.execute(
-            "INSERT INTO search (rowid, content) SELECT id, content FROM lines WHERE id > ?",
-            [newest],
+            """INSERT INTO search (rowid, words)
+            SELECT id, spaced(content) FROM lines WHERE document = ? AND id > ? ORDER BY id""",
+            [document, newest],
         )
 
     def of(self, document: int) -> list[Line]:

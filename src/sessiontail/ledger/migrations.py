@@ -57,14 +57,16 @@ _FIRST = (
         content TEXT NOT NULL,
         timestamp TEXT NOT NULL,
         key INTEGER NOT NULL,
-        ancestor TEXT
+        ancestor TEXT,
+        CHECK (id >> 32 = document)             -- so the index alone tells a hit's session
     )""",
     "CREATE INDEX lines_by_document ON lines (document)",
+    # Only which lines hold a word, not where: that halves the index and the time to write it.
     """CREATE VIRTUAL TABLE search USING fts5 (
-        content, content = 'lines', content_rowid = 'id', tokenize = 'porter unicode61'
+        words, content = '', detail = none, columnsize = 0, tokenize = 'porter unicode61'
     )""",
     """CREATE TRIGGER lines_leave_search AFTER DELETE ON lines BEGIN
-        INSERT INTO search (search, rowid, content) VALUES ('delete', old.id, old.content);
+        INSERT INTO search (search, rowid, words) VALUES ('delete', old.id, spaced(old.content));
     END""",
     """CREATE TABLE deliveries (
         document INTEGER NOT NULL REFERENCES documents,

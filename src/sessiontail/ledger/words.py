@@ -1,0 +1,20 @@
+"""How text is cut into words for the search index.
+
+None of it may change without a migration: a line leaves the index by the words it entered with.
+"""
+
+import re
+
+# Scripts that put no space between words, and emoji. Each character counts as a word.
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
+    "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"  # Chinese, Japanese
+    "\U00020000-\U0003ffff"
+    "\uac00-\ud7af"  # Korean, whose particles join their noun
+    "\U0001f000-\U0001faff"
+)
+_RUN = re.compile(f"[{UNSPACED}]+")
+
+
+def spaced(text: str) -> str:
+    return text if text.isascii() else _RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
