@@ -7,7 +7,7 @@ READY := .venv/.ready
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: help setup demo test test-server lint format lock
+.PHONY: help setup demo test test-server bench lint format lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -22,6 +22,9 @@ test: $(READY) ## Run the tests that need no server
 
 test-server: $(READY) ## Run the tests against a real Hindsight (installs 1.3 GB once)
 	$(BIN)/pytest -m server $(ARGS)
+
+bench: $(READY) ## Measure speed and memory beside agentsview (Linux; writes 3 GB to /tmp)
+	@PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 lint: $(READY) ## Check style and types
 	$(BIN)/ruff check .
