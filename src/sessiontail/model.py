@@ -61,6 +61,15 @@ class Inherited(Struct, frozen=True):
 Event = Session | Message | Inherited
 
 
+class Rows(NamedTuple):
+    """The records of a harness that keeps them in SQLite. See `docs/adapters.md`."""
+
+    # A SELECT with no ORDER BY or LIMIT. Its columns are `number` (the table's rowid), `id` (never
+    # reused), `changed` (ms since the epoch), `final` (if not, the row comes again once it is) and
+    # `record` (JSON text).
+    query: str
+
+
 class Problem(NamedTuple):
     """Something in a file that could not be read. It never quotes the file."""
 

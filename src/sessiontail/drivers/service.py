@@ -53,7 +53,7 @@ class _Service:
         """Until the settings change."""
         profile, sender = self._profile, Sender(self._profile)
         with closing(Watcher(sources.roots)) as watcher:
-            Baseline(self._ledger).draw(sources.roots)
+            Baseline(self._ledger).draw(sources.roots, sources.adapters)
             beat(profile.state, self._heartbeat)
             self._notifier.send("READY=1")
             _announce(profile, sources)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from sessiontail.model import Event
+from sessiontail.model import Event, Rows
 
 State = TypeVar("State", bound=msgspec.Struct)
 
@@ -78,5 +78,7 @@ class Adapter:
     parser: Callable[[SessionFile, bytes | None], Parser[Any]]
     # How the names of its session files end.
     suffixes: tuple[str, ...] = (".jsonl",)
+    # For a database. `recognises` is then given its schema, and a row may be fed more than once.
+    rows: Rows | None = None
     # The harness's command that takes up a session again, with {id} for the session's id.
     resume: str | None = None

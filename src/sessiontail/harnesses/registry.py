@@ -6,7 +6,16 @@ from typing import Any
 
 import msgspec
 
-from sessiontail.harnesses import claude_code, codex, copilot_cli, gemini_cli, omp, pi, qwen_code
+from sessiontail.harnesses import (
+    claude_code,
+    codex,
+    copilot_cli,
+    gemini_cli,
+    omp,
+    opencode,
+    pi,
+    qwen_code,
+)
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import MALFORMED, salvage
 
@@ -19,6 +28,7 @@ BUILT_IN: tuple[Adapter, ...] = (
     codex.ADAPTER,
     gemini_cli.ADAPTER,
     copilot_cli.ADAPTER,
+    opencode.ADAPTER,
 )
 
 

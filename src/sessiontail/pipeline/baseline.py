@@ -2,12 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
+from sessiontail.pipeline.survey import survey
 from sessiontail.tail.base import UnreadableError
-from sessiontail.tail.kinds import tail_for
+from sessiontail.tail.database import last_change
+from sessiontail.tail.sqlite import is_database
 from sessiontail.watch.sweep import Found, Root, is_within, sweep
 
 _MTIME_SLACK = 2  # seconds; some file systems keep no finer time
@@ -18,11 +21,11 @@ class Baseline:
         self._ledger = ledger
         self._watched = ledger.files.watched()
 
-    def draw(self, roots: Iterable[Root]) -> None:
+    def draw(self, roots: Iterable[Root], adapters: Mapping[str, Adapter]) -> None:
         """Note where the files of each new root end. What lies beyond is new."""
         for root in roots:
             if self._since(root.path) is None:
-                now, ends = time.time(), list(self._ends(root))
+                now, ends = time.time(), list(self._ends(root, adapters))
                 with self._ledger.transaction():
                     self._ledger.files.set_old_until(ends)
                     self._ledger.files.start_watching(root.path, now)
@@ -35,12 +38,21 @@ class Baseline:
             return math.inf
         return math.inf if found.stamp.size == noted_end else noted_end
 
-    def _ends(self, root: Root) -> Iterator[tuple[str, int]]:
-        for path, _, _ in sweep([root]):
-            if self._since(path) is None:
-                with suppress(OSError, UnreadableError):
-                    yield path, tail_for(path).end(path)
+    def _ends(self, root: Root, adapters: Mapping[str, Adapter]) -> Iterator[tuple[str, int]]:
+        for found in sweep([root]):
+            if self._since(found.path) is None:
+                with suppress(OSError):
+                    yield found.path, _end(found, adapters)
 
     def _since(self, path: str) -> float | None:
         watched = self._watched.items()
         return min((since for root, since in watched if is_within(path, root)), default=None)
+
+
+def _end(found: Found, adapters: Mapping[str, Adapter]) -> int:
+    if not is_database(found.path):
+        return found.stamp.size
+    with suppress(UnreadableError):
+        if (what := survey(found, adapters)) and what.adapter.rows:
+            return last_change(found.path, what.adapter.rows)
+    return int(time.time() * 1000)  # a database's positions are times

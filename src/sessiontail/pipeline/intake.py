@@ -18,7 +18,7 @@ from sessiontail.pipeline.survey import Survey, sidecar, survey
 from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
 from sessiontail.tail.base import UnreadableError
-from sessiontail.tail.kinds import tail_for
+from sessiontail.tail.kinds import open_tail
 from sessiontail.watch.sweep import Found
 
 log = structlog.get_logger()
@@ -66,8 +66,8 @@ class Intake:
         adapter = self._adapters.get(found.format or row.harness or "")
         if not (adapter and row.reader == _reader_name(adapter) and row.stamp and row.born):
             return None
-        with closing(tail_for(found.path)(found.path, row.checkpoint)) as tail:
-            unread = found.stamp.size - tail.position
+        with closing(open_tail(found.path, row.checkpoint, adapter.rows)) as tail:
+            unread = tail.unread(found.stamp.size)
             return Survey(adapter, row.born, unread=unread) if tail.resumed else None
 
     def _read(self, found: Found, what: Survey) -> Iterator[Slice]:
@@ -76,7 +76,7 @@ class Intake:
         if row.reader != _reader_name(adapter):
             row = FileRow(row.old_until, harness=adapter.name, reader=_reader_name(adapter))
         row.born = what.born
-        with closing(tail_for(path)(path, row.checkpoint)) as tail:
+        with closing(open_tail(path, row.checkpoint, adapter.rows)) as tail:
             if not tail.resumed:
                 log.debug("reading from the top", path=path, reason=tail.why_reread or "it is new")
                 if row.stamp and row.old_until:

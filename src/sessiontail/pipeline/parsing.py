@@ -69,7 +69,7 @@ def slices(tail: Tail, parser: Parser[Any], old_until: float, barren: int) -> It
                 yield piece
                 piece = Slice(tail.line, barren=piece.barren)
     except UnreadableError as error:
-        piece.report(Problem(tail.line + 1, "unreadable", str(error)))
+        piece.report(Problem(tail.line + 1, error.kind, str(error)))
     if not parser.holding:
         piece.resume = tail.checkpoint(), parser.save()
     # The checkpoint stands before these two, so they are read again when the file grows.

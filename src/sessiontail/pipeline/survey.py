@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from sessiontail.harnesses.adapter import Adapter, SessionFile
 from sessiontail.harnesses.registry import detect
 from sessiontail.pipeline.parsing import SLICE_BYTES, Slice, feed
 from sessiontail.tail.base import Tail, UnreadableError
-from sessiontail.tail.kinds import tail_for
+from sessiontail.tail.kinds import open_tail
+from sessiontail.timestamps import EPOCH
 from sessiontail.watch.sweep import Found, Stamp, stamp_of
 
 _HEAD_RECORDS = (8, 1000)  # a file may open with any amount of bookkeeping
@@ -28,7 +29,7 @@ class Survey(NamedTuple):
 def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
     path = PurePath(found.path)
     adapter = adapters[found.format] if found.format else None
-    with closing(tail_for(found.path)(found.path, None)) as tail:
+    with closing(open_tail(found.path)) as tail:
         records = _first_records(tail)
         head: list[bytes] = []
         for count in _HEAD_RECORDS:
@@ -37,6 +38,8 @@ def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
                 adapter = detect(adapters.values(), path, head)
         if adapter is None:
             return None
+        if adapter.rows:  # it holds all of its sessions, in their order
+            return Survey(adapter, EPOCH)
         parser, seen = adapter.parser(SessionFile(path, sidecar), None), Slice(0)
         for record in itertools.chain(head, itertools.islice(records, _HEAD_RECORDS[-1])):
             feed(parser, record, seen, 0)
@@ -63,11 +66,14 @@ def _read_start(path: PurePath, stamp: Stamp) -> bytes:
 
 def _first_records(tail: Tail) -> Iterator[bytes]:
     size = 0
-    with suppress(UnreadableError):  # the full pass reports it
+    try:
         for record in filter(None, tail.records()):
             yield record
             if (size := size + len(record)) > SLICE_BYTES:
                 return
+    except UnreadableError:
+        if not size:  # or else the full pass reports it
+            raise
     if tail.unfinished:
         yield tail.unfinished
 

@@ -1,8 +1,8 @@
 """What every kind of tail offers."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Literal
 
 LONGEST_RECORD = 128 * 1024 * 1024
 
@@ -10,23 +10,30 @@ LONGEST_RECORD = 128 * 1024 * 1024
 class UnreadableError(Exception):
     """The rest of the file cannot be read as it is now."""
 
+    kind: Literal["unreadable", "misfit"] = "unreadable"
+
+
+class MisfitError(UnreadableError):
+    """The file is sound, but no longer has the shape that its adapter knows."""
+
+    kind = "misfit"
+
 
 class Tail(ABC):
     """One pass over a file. Reading again is always safe, so a checkpoint is only a cache."""
 
     resumed = False  # it goes on from the checkpoint that it was given
     why_reread: str | None = None  # how the file no longer fits that checkpoint
-    position = 0  # after the latest record; it never falls while a file only grows
+    position = 0  # of the latest record: what is written later has a higher one
     line = 0  # of the latest record, for reports
     unfinished = b""  # what follows the last whole record, once `records` has ended
 
     def __init__(self, path: str, checkpoint: bytes | None) -> None:
         self.path = path
 
-    @classmethod
-    def end(cls, path: str) -> int:
-        """The position that reading all of the file would reach now."""
-        return os.path.getsize(path)
+    def unread(self, size: int) -> int:
+        """About how many bytes of a file of this size lie ahead."""
+        return size - self.position
 
     @abstractmethod
     def records(self) -> Iterator[bytes | None]:

@@ -27,7 +27,8 @@ class Observer(events.FileSystemEventHandler):
     def __init__(self, roots: Iterable[Root]) -> None:
         paths = {root.path for root in roots}
         # A second watch on one folder would take over the first one's events.
-        self._folders = [p for p in paths if not any(is_within(p, q) for q in paths - {p})]
+        self._paths = [p for p in paths if not any(is_within(p, q) for q in paths - {p})]
+        self._around_files: set[str] = set()  # folders that are watched without their subfolders
         self._watches: dict[str, tuple[tuple[int, int], ObservedWatch | None]] = {}
         self._changed: set[str] = set()
         self._lost = False
@@ -58,7 +59,8 @@ class Observer(events.FileSystemEventHandler):
         with self._news:
             missed, self._lost = self._lost, False
         alive = {emitter.watch for emitter in self._system.emitters if emitter.is_alive()}
-        for folder in self._folders:
+        self._around_files |= {os.path.dirname(p) for p in self._paths if os.path.isfile(p)}
+        for folder in (*self._paths, *self._around_files):
             identity = _identity(folder)
             known, watch = self._watches.get(folder, (None, None))
             if identity == known and (watch is None or watch in alive):
@@ -77,7 +79,8 @@ class Observer(events.FileSystemEventHandler):
 
     def _watch(self, folder: str) -> ObservedWatch | None:
         try:
-            return self._system.schedule(self, folder, recursive=True, event_filter=_EVENTS)
+            recursive = folder not in self._around_files
+            return self._system.schedule(self, folder, recursive=recursive, event_filter=_EVENTS)
         except OSError as error:
             log.warning(
                 "no file events for this folder, so it is polled",

@@ -2,12 +2,16 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import structlog
 
 log = structlog.get_logger()
+
+_LOG_SUFFIX = "-wal"  # SQLite commits to this file, and only later to the database itself
+_LOG_SETTLES_NS = 1_000_000_000
 
 
 class Root(NamedTuple):
@@ -48,7 +52,8 @@ def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    stamp = Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    return stamp if os.fspath(path).endswith((".jsonl", ".json")) else _with_log(stamp, path)
 
 
 def sweep(roots: Iterable[Root]) -> Iterator[Found]:
@@ -60,10 +65,26 @@ def sweep(roots: Iterable[Root]) -> Iterator[Found]:
 
 def look_at(paths: Iterable[str], roots: Iterable[Root]) -> Iterator[Found]:
     """Those of `paths` that a sweep would find."""
-    for path in paths:
+    for path in {path.removesuffix(_LOG_SUFFIX): None for path in paths}:
         root = next((root for root in roots if root.holds(path)), None)
         if root and (stamp := stamp_of(path)):
             yield Found(path, stamp, root.format)
+
+
+def _with_log(stamp: Stamp, path: str | os.PathLike[str]) -> Stamp:
+    try:
+        status = os.stat(f"{path}{_LOG_SUFFIX}")
+    except OSError:
+        return stamp
+    # A log is overwritten in place, maybe twice in one tick of the clock, and a commit shows only
+    # after its last write. So the stamp changes once more when the log has come to rest.
+    resting = abs(time.time_ns() - status.st_mtime_ns) > _LOG_SETTLES_NS
+    return Stamp(
+        stamp.size + status.st_size,
+        max(stamp.mtime_ns, status.st_mtime_ns),
+        stamp.ctime_ns + resting,
+        stamp.inode,
+    )
 
 
 def _walk(root: Root) -> Iterator[str]:
