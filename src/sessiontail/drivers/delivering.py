@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from sessiontail.flusher.flusher import IN_FLIGHT, Flusher, connect
 from sessiontail.hindsight.errors import RefusedError, UnavailableError
@@ -15,7 +16,8 @@ from sessiontail.settings.profile import Profile, reload_profile
 
 _PATIENCE = 15  # seconds without an answer, after which the rest is left in the queue
 _THROTTLED_PATIENCE = 600
-_TICK = 0.1
+_TICK = 0.05
+_WINDOW = 64
 
 
 @dataclass
@@ -75,6 +77,7 @@ class _Job:
         router = Router(profile, ledger.documents.find)
         routed = ((document, router.route(document).destination) for document in documents)
         self._wanted = {(document.number, bank): document for document, bank in routed if bank}
+        self._left = dict(self._wanted)
         with ledger.transaction():
             for (number, bank), document in self._wanted.items():
                 ledger.deliveries.ask(number, self._server, bank, document.line_count)
@@ -82,17 +85,18 @@ class _Job:
     def run(self) -> Iterator[int]:
         """Gives the number of documents that are left, before each step."""
         flusher, answered_at = self._flusher, time.time()
-        while left := self._left():
-            yield len(left)
-            for _ in flusher.round(left, IN_FLIGHT if self._wait else math.inf):
-                answered_at = answered_at if flusher.trouble else time.time()
-                yield len(left)
+        while few := self._next_few():
+            yield len(self._left)
+            idle = True
+            for _ in flusher.round(few, IN_FLIGHT if self._wait else math.inf):
+                answered_at, idle = answered_at if flusher.trouble else time.time(), False
+                yield len(self._left)
             trouble = flusher.trouble
             throttled = isinstance(trouble, UnavailableError) and trouble.throttled
             patience = _THROTTLED_PATIENCE if throttled else _PATIENCE
             if isinstance(trouble, RefusedError) or flusher.paused_until > answered_at + patience:
                 return
-            time.sleep(_TICK)
+            time.sleep(_TICK if idle else 0)
         yield 0
 
     def outcome(self) -> Outcome:
@@ -111,14 +115,13 @@ class _Job:
             outcome.trouble = str(self._flusher.trouble)
         return outcome
 
-    def _left(self) -> set[int]:
-        return {
-            delivery.document
-            for delivery in self._ledger.deliveries.pending(self._server)
-            if (delivery.document, delivery.bank) in self._wanted
-            and delivery.is_asked
-            and not (delivery.is_parked or self._is_left_to_the_server(delivery))
-        }
+    def _next_few(self) -> set[int]:
+        """Drops what is done from the head of the list, so a long list costs no more."""
+        for number, bank in list(islice(self._left, _WINDOW)):
+            delivery = self._ledger.deliveries.get(number, self._server, bank)
+            if not delivery.is_asked or delivery.is_parked or self._is_left_to_the_server(delivery):
+                del self._left[number, bank]
+        return {number for number, _ in islice(self._left, _WINDOW)}
 
     def _is_left_to_the_server(self, delivery: Delivery) -> bool:
         return not self._wait and self._flusher.has_handed_over(delivery)

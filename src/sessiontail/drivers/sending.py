@@ -11,8 +11,7 @@ from sessiontail.settings.profile import Profile
 
 log = structlog.get_logger()
 
-_BUSY_TICK = 0.2
-_WAITING_TICK = 1
+_SHORTEST_TICK = 0.1
 _IDLE_TICK = 5  # other commands may add to the queue
 
 
@@ -55,13 +54,12 @@ class Sender(threading.Thread):
                 if self._stopping or self._profile.is_stale:
                     return
             self._report(flusher)
-            pending = ledger.deliveries.pending(self._profile.server or "")
-            if not pending:
-                self._wake.wait(_IDLE_TICK)
-            elif any(delivery.operation for delivery in pending) and not flusher.trouble:
-                time.sleep(_BUSY_TICK)
+            if ledger.deliveries.any(self._profile.server or ""):
+                # Not woken early: a busy session would have the queue looked at for each line.
+                look_again = min(self._profile.settings.flush.quiet_seconds / 10, _IDLE_TICK)
+                time.sleep(max(min(flusher.rest, look_again), _SHORTEST_TICK))
             else:
-                time.sleep(min(max(self._profile.settings.flush.quiet_seconds, 0.1), _WAITING_TICK))
+                self._wake.wait(_IDLE_TICK)
 
     def _report(self, flusher: Flusher) -> None:
         trouble = str(flusher.trouble) if flusher.trouble else None

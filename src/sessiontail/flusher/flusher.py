@@ -1,9 +1,11 @@
 """Works through the queue, a round at a time."""
 
+import math
 import random
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import filelock
 
@@ -19,7 +21,10 @@ from sessiontail.settings.profile import Profile
 
 IN_FLIGHT = 8  # of live sessions, and as many of a backfill; a server works on ten at a time
 _POLLS_PER_ROUND = 32
+_SENDS_PER_ROUND = 64
 _REFUSED_PAUSE = 45
+
+_Step = tuple[Delivery, schedule.Due | None]  # what to send, or with None, to poll
 
 
 @contextmanager
@@ -48,24 +53,24 @@ class Flusher:
         self._courier = Courier(ledger, profile, client, clock)
         self._router = Router(profile, ledger.documents.find)
         self._turn = filelock.FileLock(profile.state / "send.lock", mode=0o600)
-        self._next_poll: dict[str | None, float] = {}
+        self._next_poll: dict[int, float] = {}
         self._stumbled_on: dict[int, float] = {}
         self._version_checked = False
         self._outages = 0
         self.trouble: ServerError | None = None  # until a step succeeds
         self.paused_until = 0.0
 
-    def round(self, only: Container[int] | None = None, most: float = IN_FLIGHT) -> Iterator[None]:
+    def round(self, only: Collection[int] | None = None, most: float = IN_FLIGHT) -> Iterator[None]:
         """Poll what is in flight and send what is due, pausing before each step.
 
         `only` limits it to what was asked for these documents. Nothing happens while another
         process has its turn, or while the server is given a rest.
         """
-        if self._clock() < self.paused_until or not any(self._steps(only, most)):
+        if self._clock() < self.paused_until or not self._ledger.deliveries.any(self._client.url):
             return
         try:
             with self._turn.acquire(timeout=0):
-                for delivery, due in self._steps(only, most):
+                for delivery, due in self._plan(only, most):
                     yield
                     self._step(delivery, due)
         except filelock.Timeout:
@@ -73,38 +78,35 @@ class Flusher:
         except ServerError as error:
             self._pause(error)
 
+    @property
+    def rest(self) -> float:
+        """Seconds until the next poll is due, or the server may be tried again."""
+        next_poll = min(self._next_poll.values(), default=math.inf)
+        return max(next_poll, self.paused_until) - self._clock()
+
     def has_handed_over(self, delivery: Delivery) -> bool:
         return delivery.operation in self._courier.accepted and delivery.sent >= delivery.asked
 
-    def _steps(
-        self, only: Container[int] | None, most: float
-    ) -> Iterator[tuple[Delivery, schedule.Due | None]]:
-        """Each delivery to send, or with None, to poll."""
+    def _plan(self, only: Collection[int] | None, most: float) -> list[_Step]:
         now = self._clock()
-        flying = [d for d in self._pending(only) if d.operation]
-        self._next_poll = {d.operation: self._next_poll.get(d.operation, 0) for d in flying}
-        polls = [d for d in flying if self._next_poll[d.operation] <= now]
-        polls.sort(key=lambda d: self._next_poll[d.operation])
-        yield from ((delivery, None) for delivery in polls[:_POLLS_PER_ROUND])
-
-        pending = self._pending(only)
-        room = dict.fromkeys((False, True), most)
-        for delivery in pending:
-            room[delivery.is_asked] -= bool(delivery.operation)
-        for delivery in pending:
-            if delivery.operation or room[delivery.is_asked] <= 0:
-                continue
-            due = schedule.due(delivery, self._flush, now)
-            if due and (self._is_ours(delivery) if delivery.is_asked else self._can_spend(now)):
-                room[delivery.is_asked] -= 1
-                yield delivery, due
-
-    def _pending(self, only: Container[int] | None) -> list[Delivery]:
-        pending = self._ledger.deliveries.pending(self._client.url)
-        if only is not None:
-            pending = [d for d in pending if d.document in only and d.is_asked]
+        flying = self._ledger.deliveries.in_flight(self._client.url, only)
+        self._next_poll = {d.document: self._next_poll.get(d.document, 0) for d in flying}
+        polls = [d for d in flying if self._next_poll[d.document] <= now]
+        polls.sort(key=lambda d: self._next_poll[d.document])
+        steps: list[_Step] = [(delivery, None) for delivery in polls[:_POLLS_PER_ROUND]]
+        # Live sessions have places of their own, so that they never wait for a backfill.
+        for asked in (False, True) if only is None and self._can_spend(now) else (True,):
+            room = most - sum(delivery.is_asked == asked for delivery in flying)
+            if room > 0:
+                steps += islice(self._due(asked, only, now), int(min(room, _SENDS_PER_ROUND)))
         # A request that breaks the connection every time must not stay at the head of the queue.
-        return sorted(pending, key=lambda d: (self._stumbled_on.get(d.document, 0), d.is_asked))
+        return sorted(steps, key=lambda step: self._stumbled_on.get(step[0].document, 0))
+
+    def _due(self, asked: bool, only: Collection[int] | None, now: float) -> Iterator[_Step]:
+        for delivery in self._ledger.deliveries.waiting(self._client.url, asked, only):
+            due = schedule.due(delivery, self._flush, now)
+            if due and self._is_ours(delivery):
+                yield delivery, due
 
     def _step(self, delivery: Delivery, due: schedule.Due | None) -> None:
         now = self._clock()
@@ -112,10 +114,10 @@ class Flusher:
             self._client.require_version()
             self._version_checked = True
         self._stumbled_on[delivery.document] = now
+        self._next_poll[delivery.document] = now + schedule.poll_pause(delivery, now)
         if due:
             self._courier.send(delivery, due)
         else:
-            self._next_poll[delivery.operation] = now + schedule.poll_pause(delivery, now)
             self._courier.follow_up(delivery)
         del self._stumbled_on[delivery.document]
         self.trouble, self._outages = None, 0

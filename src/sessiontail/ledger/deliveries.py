@@ -1,11 +1,12 @@
 """The queue: how much of each document a bank has, and what is on its way."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
 _PARKED_AFTER = 3
+_MOST_WAITING = 1000
 _PENDING = "(asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL)"
 _ROW = "document = ? AND server = ? AND bank = ?"
 
@@ -58,10 +59,22 @@ class Deliveries:
     def to(self, server: str) -> list[Delivery]:
         return self._where("server = ?", [server])
 
-    def pending(self, server: str) -> list[Delivery]:
-        """The latest sessions first."""
-        latest = "(SELECT last_at FROM documents WHERE number = document) DESC"
-        return self._where(f"server = ? AND {_PENDING} ORDER BY {latest}", [server])
+    def any(self, server: str) -> bool:
+        """Whether anything is queued or in flight."""
+        return bool(self._pending(server, None, "true LIMIT 1"))
+
+    def in_flight(self, server: str, only: Collection[int] | None = None) -> list[Delivery]:
+        return self._pending(server, only, "operation IS NOT NULL")
+
+    def waiting(self, server: str, asked: bool, only: Collection[int] | None) -> list[Delivery]:
+        """The first of those that are not in flight, the latest sessions first."""
+        return self._pending(
+            server,
+            only,
+            f"""operation IS NULL AND (asked > delivered) = {asked} ORDER BY
+            failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC, document
+            LIMIT {_MOST_WAITING}""",
+        )
 
     def note_activity(self, document: int, server: str, bank: str, now: float) -> None:
         self._db.execute(
@@ -118,6 +131,10 @@ class Deliveries:
 
     def _set(self, delivery: Delivery, changes: str, *values: object) -> None:
         self._db.execute(f"UPDATE deliveries SET {changes} WHERE {_ROW}", [*values, *delivery.key])
+
+    def _pending(self, server: str, only: Collection[int] | None, rest: str) -> list[Delivery]:
+        among = "" if only is None else f"document IN ({', '.join(map(str, only))}) AND"
+        return self._where(f"{among} server = ? AND {_PENDING} AND {rest}", [server])
 
     def _where(self, condition: str, values: Sequence[object]) -> list[Delivery]:
         query = f"SELECT {', '.join(Delivery.__struct_fields__)} FROM deliveries WHERE {condition}"
