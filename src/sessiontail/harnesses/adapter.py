@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from sessiontail.harnesses.expiry import Expiry
 from sessiontail.model import Event, Rows
 
 State = TypeVar("State", bound=msgspec.Struct)
@@ -82,3 +83,5 @@ class Adapter:
     rows: Rows | None = None
     # The harness's command that takes up a session again, with {id} for the session's id.
     resume: str | None = None
+    # When the harness deletes its old files, if it does, given what `roots` is given.
+    expiry: Callable[[Path, Mapping[str, str]], Expiry | None] | None = None

@@ -10,6 +10,7 @@ from typing import Any
 
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.claude_code.parser import ClaudeCodeParser
+from sessiontail.harnesses.expiry import Expiry, setting_in
 
 # A file may open with any number of these before its first message.
 _OPENING_FIELDS = {
@@ -25,6 +26,12 @@ _OPENING_FIELDS = {
 
 def _roots(home: Path, env: Mapping[str, str]) -> list[Path]:
     return [Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude") / "projects"]
+
+
+def _expiry(home: Path, env: Mapping[str, str]) -> Expiry:
+    file = _roots(home, env)[0].with_name("settings.json")
+    days = setting_in(file, "cleanupPeriodDays")
+    return Expiry(days if isinstance(days, int) else 30, "cleanupPeriodDays", file)
 
 
 def _recognises(path: PurePath, records: Sequence[Mapping[str, Any]]) -> bool:
@@ -46,4 +53,5 @@ ADAPTER = Adapter(
     recognises=_recognises,
     parser=ClaudeCodeParser,
     resume="claude --resume {id}",
+    expiry=_expiry,
 )

@@ -1,16 +1,28 @@
 """Gemini CLI: a log of messages and patches or, in older releases, one JSON object."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
 from sessiontail.harnesses.adapter import Adapter
+from sessiontail.harnesses.expiry import Expiry, setting_in
 from sessiontail.harnesses.gemini_cli.header import SUFFIXES
 from sessiontail.harnesses.gemini_cli.parser import GeminiParser
+
+_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 
 
 def _roots(home: Path, env: Mapping[str, str]) -> list[Path]:
     return [Path(env.get("GEMINI_CLI_HOME") or home) / ".gemini" / "tmp"]
+
+
+def _expiry(home: Path, env: Mapping[str, str]) -> Expiry | None:
+    file, keys = _roots(home, env)[0].with_name("settings.json"), ("general", "sessionRetention")
+    if setting_in(file, *keys, "enabled") is False:
+        return None
+    age = re.fullmatch(r"(\d{1,9})([hdwm])", str(setting_in(file, *keys, "maxAge")))
+    return Expiry(int(age[1]) * _DAYS[age[2]] if age else 30, ".".join([*keys, "maxAge"]), file)
 
 
 def _recognises(path: PurePath, records: Sequence[Mapping[str, Any]]) -> bool:
@@ -25,4 +37,5 @@ ADAPTER = Adapter(
     parser=GeminiParser,
     suffixes=SUFFIXES,
     resume="gemini --resume {id}",
+    expiry=_expiry,
 )
