@@ -15,8 +15,11 @@ _PAGE_SIZE = 100
 
 
 class Client(Transport):
+    def version(self) -> str:
+        return self.request("GET", "/version", wire.Version, seconds=10).api_version
+
     def require_version(self) -> str:
-        version = self.request("GET", "/version", wire.Version, seconds=10).api_version
+        version = self.version()
         if tuple(int(n) for n in re.findall(r"\d+", f"{version}.0.0")[:3]) < OLDEST_VERSION:
             oldest = ".".join(map(str, OLDEST_VERSION))
             raise RefusedError(
@@ -24,6 +27,25 @@ class Client(Transport):
                 f" Upgrade it to {oldest} or newer"
             )
         return version
+
+    def require_key(self) -> None:
+        """`/version` answers without one."""
+        self.request("GET", "/v1/default/banks", wire.Banks, params={"limit": 1})
+
+    def has_bank(self, bank: str) -> bool:
+        offset = 0
+        while True:
+            params = {"q": bank, "limit": _PAGE_SIZE, "offset": offset}
+            page = self.request("GET", "/v1/default/banks", wire.Banks, params=params)
+            if any(each.bank_id == bank for each in page.banks):
+                return True
+            offset += len(page.banks)
+            if not page.banks or offset >= page.total:
+                return False
+
+    def set_retain_mission(self, bank: str, mission: str) -> None:
+        """Creates the bank if it is new."""
+        self.request("PUT", _path(bank), object, json={"retain_mission": mission})
 
     def retain(self, bank: str, item: dict[str, Any], operation_id: str) -> None:
         """One document a request: the server keeps only such writes in order."""

@@ -20,6 +20,10 @@ class RefusedError(ServerError):
     """Nothing will work until the user changes the key, the credit or the server."""
 
 
+class UnauthorizedError(RefusedError):
+    """Another key may work."""
+
+
 class RejectedError(ServerError):
     """This request is at fault. Others may work."""
 

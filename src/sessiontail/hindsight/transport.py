@@ -17,6 +17,7 @@ from sessiontail.hindsight.errors import (
     RefusedError,
     RejectedError,
     ServerError,
+    UnauthorizedError,
     UnavailableError,
 )
 
@@ -76,7 +77,8 @@ class Transport:
         status, detail = response.status_code, _detail(response)
         said = f"{self.url} answered {status} {self.quote(detail or response.reason_phrase)}"
         if status in _REFUSALS:
-            return RefusedError(f"{self.url} {_REFUSALS[status]}")
+            kind = UnauthorizedError if status in (401, 403) else RefusedError
+            return kind(f"{self.url} {_REFUSALS[status]}")
         if response.is_redirect:
             where = self.quote(response.headers.get("Location", "").partition("?")[0])
             return RefusedError(f"{self.url} redirects to {where}. Name the server's own address")

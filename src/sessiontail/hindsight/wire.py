@@ -53,6 +53,15 @@ class Page(Struct):
     total: int
 
 
+class Bank(Struct):
+    bank_id: str
+
+
+class Banks(Struct):
+    banks: list[Bank]
+    total: int = 0  # a server that leaves it out gives all on one page
+
+
 class BankConfig(Struct):
     retain_chunk_size: int | None = None
 
