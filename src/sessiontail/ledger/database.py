@@ -38,6 +38,15 @@ def copy(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def check(path: Path) -> None:
+    """Reads all of an existing file, and neither upgrades nor repairs it."""
+    with explained(path), closing(_open(path)) as connection:
+        _version(connection, path)
+        (verdict,) = _patiently(connection, "PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise _damaged(path, verdict.splitlines()[-1])
+
+
 @contextmanager
 def transaction(connection: sqlite3.Connection) -> Iterator[None]:
     _patiently(connection, "BEGIN IMMEDIATE")
