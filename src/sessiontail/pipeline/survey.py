@@ -24,6 +24,7 @@ class Survey(NamedTuple):
     born: str | None
     session_id: str | None = None  # the id by which forks and subagents name this file's session
     unread: int | None = None  # bytes, of a file that was read to its end before and only grew
+    cwd: str | None = None
 
 
 def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
@@ -47,7 +48,8 @@ def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
                 break
         seen.take(parser.release())
     own = (session.id for session in reversed(seen.sessions) if not session.agent_id)
-    return Survey(adapter, _birth(seen), next(own, None))
+    cwd = next((session.cwd for session in seen.sessions if session.cwd), None)
+    return Survey(adapter, _birth(seen), next(own, None), cwd=cwd)
 
 
 def sidecar(path: PurePath) -> bytes:
