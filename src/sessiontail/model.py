@@ -18,6 +18,23 @@ class Parent(Struct, frozen=True):
     relation: Relation
 
 
+class Wish(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a repository, or another memory tool, asks for a session.
+
+    Whoever wrote it need not be the user, so it can hold a session back but never release one,
+    and it has no say in the bank.
+    """
+
+    file: str | None = None  # None: an entry in the session itself
+    at: str = ""  # an entry's time; the latest one counts
+    held: str | None = None  # why the session is not retained
+    broken: bool = False  # held because the file cannot be used
+    project: str | None = None
+    tags: tuple[str, ...] = ()
+    context: str | None = None  # "" is "none, on purpose"
+    detached: bool = False  # from the project name that the tool keeps in the folder
+
+
 class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a file has said of a session so far. None is "not said": it erases nothing."""
 
@@ -32,6 +49,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     upkeep: str | None = None  # what a machine made it for, in words for the user
     reusable_id: bool = False  # another session may have this id; `started_at` tells them apart
     ended: bool = False  # the harness has just closed it
+    wish: Wish | None = None
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -100,6 +118,8 @@ class Document(Struct, kw_only=True):
     agent: str | None = None
     cwd: str | None = None
     project: str | None = None
+    repository: str | None = None  # the project's name by git, which no wish changes
+    wishes: tuple[Wish, ...] = ()  # as last seen, so that they outlive their folder
     name: str | None = None
     upkeep: str | None = None
     started_at: str | None = None  # set by its first own message, which also fixes cwd and project

@@ -23,6 +23,7 @@ from sessiontail.watch.watcher import Watcher
 log = structlog.get_logger()
 
 _LOOK_UP_SECONDS = 0.05  # between two looks at the folders, however busy they or we are
+_RECONSIDER_SECONDS = 10
 
 
 def serve(profile: Profile, paths: Sequence[Path], format: str | None) -> None:
@@ -87,7 +88,11 @@ class _Service:
 
     def _read(self, reader: Reader, watcher: Watcher, sender: Sender) -> Iterator[None]:
         """Pauses before anything is stored, and at least every few seconds."""
+        reconsidered_at = time.monotonic()
         while True:
+            if time.monotonic() > reconsidered_at + _RECONSIDER_SECONDS:
+                reader.reconsider()
+                reconsidered_at = time.monotonic()
             watcher.learn(changed := reader.notice(watcher.look(wait=True)))
             yield
             looked_at = time.monotonic()

@@ -17,6 +17,7 @@ from sessiontail.hindsight.wire import Operation, Stored
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document, Line
+from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.policy import jsonl
 from sessiontail.policy.content import redactor_for
 from sessiontail.policy.item import retain_item, title_of
@@ -38,11 +39,12 @@ class Courier:
     ) -> None:
         self._ledger, self._client, self._clock = ledger, client, clock
         self._settings, self._redactor = profile.settings, redactor_for(profile)
-        self._router = Router(profile, ledger.documents.find)
+        self._profile, self._router = profile, Router(profile, ledger.documents.find)
         self.accepted: set[str | None] = set()  # operations that the server is known to have
 
     def send(self, delivery: Delivery, due: schedule.Due) -> None:
         document = self._ledger.documents.get(delivery.document)
+        follow_wishes(self._ledger, self._profile, self._router.lineage(document))
         route = self._router.route(document)
         if route.destination != delivery.bank:
             self._reroute(delivery, route)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter, Parser
 from sessiontail.harnesses.decode import MALFORMED, text_of
+from sessiontail.harnesses.epimetheus import epimetheus_wish
 from sessiontail.harnesses.pi_entries import (
     Block,
     Body,
@@ -83,6 +84,8 @@ class PiParser(Parser[State]):
                 return self._message(session, entry, entry.summary, Part("summary", entry.summary))
             case "session_info":
                 return self._rename(session, entry, entry.name)
+            case "custom" if entry.custom_type == "hindsight-meta":
+                return [replace(session, wish=epimetheus_wish(entry))]
         return ()
 
     def _body(self, session: Session, entry: Entry, body: Body) -> Sequence[Event]:

@@ -48,6 +48,8 @@ class Entry(Struct, gc=False, rename="camel"):
     message: Body | None = None
     summary: str | None = None
     name: str | None = None
+    custom_type: str | None = None
+    data: Raw = Raw()
     # The header's.
     cwd: str | None = None
     parent_session: str | None = None
@@ -56,7 +58,6 @@ class Entry(Struct, gc=False, rename="camel"):
     title: str | None = None
     updated_at: str | None = None
     agent: str | None = None
-    custom_type: str | None = None
     attribution: str | None = None
     content: Raw = Raw()
     details: Raw = Raw()

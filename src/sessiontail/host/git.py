@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -44,6 +45,23 @@ def repository_root(cwd: str) -> Path | None:
     return None
 
 
+def project_folders(cwd: str) -> list[Path]:
+    """Where a file can speak for cwd: from there up to its checkout, then the main checkout."""
+    if not _is_local(cwd):
+        return []
+    start, home, root = _real(cwd), _real(_home()), repository_root(cwd)
+    above = takewhile(lambda folder: folder.name and folder != home, start.parents)
+    folders = [start, *(folder for folder in above if not root or folder.is_relative_to(root))]
+    owner = root or _former_owner(cwd)
+    return list(dict.fromkeys([*folders, main_checkout(owner)] if owner else folders))
+
+
+def main_checkout(root: Path) -> Path:
+    """Of a worktree, the checkout that it was made from."""
+    shared = _shared_git_folder(root)
+    return shared.parent if shared and shared.name == ".git" else root
+
+
 def _former_owner(cwd: str) -> Path | None:
     """The checkout `shop`, if it still lists a deleted `shop-fix` beside it as a worktree."""
     if not _is_local(cwd):
@@ -57,18 +75,23 @@ def _former_owner(cwd: str) -> Path | None:
 
 
 def _repository_name(root: Path) -> str:
-    pointer = _first_line(root / ".git")
-    if not pointer.startswith("gitdir:"):
+    if not (shared := _shared_git_folder(root)):
         return root.name.removesuffix(".git") or root.name
-    git_dir = _real(root / pointer.removeprefix("gitdir:").strip().replace("\\", "/"))
-    if common := _first_line(git_dir / "commondir"):
-        shared = _real(git_dir / common)
-    elif git_dir.parent.name == "worktrees":  # Pruned, or its repository has moved.
-        shared = git_dir.parent.parent
-    else:  # A submodule, or a checkout whose git folder is kept elsewhere.
-        return root.name
     hidden = shared.name in (".git", ".bare", ".repo")
     return (shared.parent.name if hidden else shared.name.removesuffix(".git")) or root.name
+
+
+def _shared_git_folder(root: Path) -> Path | None:
+    """None unless `root` is a worktree."""
+    pointer = _first_line(root / ".git")
+    if not pointer.startswith("gitdir:"):
+        return None
+    git_dir = _real(root / pointer.removeprefix("gitdir:").strip().replace("\\", "/"))
+    if common := _first_line(git_dir / "commondir"):
+        return _real(git_dir / common)
+    if git_dir.parent.name == "worktrees":  # Pruned, or its repository has moved.
+        return git_dir.parent.parent
+    return None  # A submodule, or a checkout whose git folder is kept elsewhere.
 
 
 def _is_local(cwd: str) -> bool:

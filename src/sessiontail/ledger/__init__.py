@@ -33,6 +33,13 @@ class Ledger:
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self.connection)
 
+    def release(self, number: int) -> None:
+        """Have the messages that were held back from a document read again."""
+        document = self.documents.get(number)
+        document.held_count = 0
+        self.documents.save(document)
+        self.files.rewind(number)
+
 
 @contextmanager
 def open_ledger(state: Path, *, create: bool = True) -> Iterator[Ledger]:

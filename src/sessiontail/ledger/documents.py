@@ -2,14 +2,16 @@
 
 import sqlite3
 from collections.abc import Sequence
+from typing import Any
 
-from msgspec.structs import astuple
+import msgspec
 
-from sessiontail.model import Document
+from sessiontail.model import Document, Wish
 
 _FIELDS = Document.__struct_fields__
 _SAVE = f"UPDATE documents SET {', '.join(f'{name} = ?' for name in _FIELDS[1:])} WHERE number = ?"
 _ADD = f"INSERT INTO documents ({', '.join(_FIELDS)}) VALUES (NULL{', ?' * (len(_FIELDS) - 1)})"
+_decode_wishes = msgspec.json.Decoder(tuple[Wish, ...]).decode
 
 
 class Documents:
@@ -37,19 +39,30 @@ class Documents:
         condition = "relation = 'subagent' AND harness || ':' || parent_id = ?"
         return self._where(condition, [parent.id])
 
-    def project_at(self, cwd: str) -> str | None:
-        query = "SELECT project FROM documents WHERE cwd = ? ORDER BY number DESC LIMIT 1"
-        row = self._db.execute(query, [cwd]).fetchone()
-        return row[0] if row else None
+    def held_by_wish(self) -> list[Document]:
+        return self._where("""instr(wishes, '"held":')""")
+
+    def latest_at(self, cwd: str) -> Document | None:
+        return next(iter(self._where("cwd = ? ORDER BY number DESC LIMIT 1", [cwd])), None)
 
     def add(self, document: Document) -> Document:
-        document.number = self._db.execute(_ADD, astuple(document)[1:]).lastrowid or 0
+        document.number = self._db.execute(_ADD, _row(document)).lastrowid or 0
         return document
 
     def save(self, document: Document) -> None:
-        self._db.execute(_SAVE, [*astuple(document)[1:], document.number])
+        self._db.execute(_SAVE, [*_row(document), document.number])
 
     def _where(self, condition: str, values: Sequence[object] = ()) -> list[Document]:
         query = f"SELECT {', '.join(_FIELDS)} FROM documents WHERE {condition}"
-        rows = self._db.execute(query, values)
-        return [Document(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+        return list(map(_document, self._db.execute(query, values)))
+
+
+def _row(document: Document) -> list[object]:
+    wishes = msgspec.json.encode(document.wishes).decode() if document.wishes else None
+    return [wishes if name == "wishes" else getattr(document, name) for name in _FIELDS[1:]]
+
+
+def _document(row: Sequence[Any]) -> Document:
+    fields = dict(zip(_FIELDS, row, strict=True))
+    fields["wishes"] = _decode_wishes(fields["wishes"] or "[]")
+    return Document(**fields)

@@ -32,6 +32,8 @@ _FIRST = (
         agent TEXT,
         cwd TEXT,
         project TEXT,
+        repository TEXT,
+        wishes TEXT,                            -- JSON
         name TEXT,
         upkeep TEXT,
         started_at TEXT,

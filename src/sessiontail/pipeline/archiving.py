@@ -25,29 +25,42 @@ class Archiving:
     """Lives for one transaction."""
 
     def __init__(
-        self, ledger: Ledger, profile: Profile, redactor: Redactor, harness: str, tally: Tally
+        self,
+        ledger: Ledger,
+        profile: Profile,
+        redactor: Redactor,
+        harness: str,
+        file: int,
+        tally: Tally,
     ) -> None:
         self._ledger, self._server, self._redactor = ledger, profile.server, redactor
-        self._harness, self._tally = harness, tally
-        self._roster = Roster(ledger, profile, harness)
+        self._harness, self._file, self._tally = harness, file, tally
+        self._roster = Roster(ledger, profile, redactor, harness, file)
         self._claims: dict[int, Claim] = {}
         self._new_claims: dict[int, Claim] = {}
         self._lines: defaultdict[int, list[Line]] = defaultdict(list)
         self._in_file: set[int] = set()
         self._live: set[int] = set()
 
-    def store(self, piece: Slice, file: int) -> None:
+    def store(self, piece: Slice) -> bool:
+        """False if the file has to be read from the top, so that what was held back comes first."""
         keys = [hash_keys(self._harness, message.keys) for message in piece.messages]
         self._claims = self._ledger.keys.claims([key for each in keys for key in each])
         self._roster.learn(piece.sessions)
+        if released := self._roster.released():
+            self._roster.save()
+            for document in released:
+                self._ledger.release(document.number)
+            return False
         entries = list(zip_longest(piece.messages, keys, piece.ancestors))
         self._settle(entries[len(piece.ancestors) :] + entries[: len(piece.ancestors)])
         for index, (message, own_keys, ancestor) in enumerate(entries):
             self._take(message, own_keys, ancestor, is_new=index >= piece.old_messages)
-        self._write(file)
+        self._write()
         for session in piece.sessions:
             if session.ended:
                 self._ledger.deliveries.note_end(self._roster.of(session).number)
+        return True
 
     def _settle(self, entries: list[tuple[Message, list[int], str | None]]) -> None:
         for message, keys, _ in entries:
@@ -107,13 +120,13 @@ class Archiving:
             tally["lines"] += len(lines)
         return bool(lines)
 
-    def _write(self, file: int) -> None:
+    def _write(self) -> None:
         ledger = self._ledger
         ledger.keys.save(self._new_claims)
         for number, lines in self._lines.items():
             ledger.lines.add(number, lines)
-        self._roster.save(self._redactor)
-        ledger.files.link(file, self._in_file)
+        self._roster.save()
+        ledger.files.link(self._file, self._in_file)
         if self._server:
             for number in self._live:
                 bank = self._roster.route(self._roster.numbered(number)).bank

@@ -1,7 +1,7 @@
 """Reads one file into the ledger, a slice at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import PurePath
 
@@ -89,10 +89,12 @@ class Intake:
             old_until = self._baseline.old_until(found, row.old_until)
             for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
                 yield piece
-                self._store(found, row, adapter, piece)
+                if not self._store(found, row, adapter, piece):
+                    yield from self._read(found, what)
+                    return
         self._stamps[path] = _stamp(found)
 
-    def _store(self, found: Found, row: FileRow, adapter: Adapter, piece: Slice) -> None:
+    def _store(self, found: Found, row: FileRow, adapter: Adapter, piece: Slice) -> bool:
         if piece.resume:
             (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
         row.harness_version = piece.harness_version or row.harness_version
@@ -101,9 +103,10 @@ class Intake:
             file = self._ledger.files.save(found.path, row)
             self._ledger.files.report(file, piece.after_line, piece.problems)
             archiving = Archiving(
-                self._ledger, self._profile, self._redactor, adapter.name, self.tally
+                self._ledger, self._profile, self._redactor, adapter.name, file, self.tally
             )
-            archiving.store(piece, file)
+            if not archiving.store(piece):
+                return False
         if problems := [problem for problem in piece.problems if problem.kind != "unfinished"]:
             log.warning(
                 "some lines could not be read",
@@ -113,6 +116,11 @@ class Intake:
                 cause=problems[0].detail,
                 harness=f"{adapter.name} {row.harness_version or ''}".strip(),
             )
+        return True
+
+    def forget_stamps(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._stamps.pop(path, None)
 
     def _give_up(self, found: Found, error: OSError | UnreadableError) -> None:
         if isinstance(error, FileNotFoundError):
@@ -130,7 +138,9 @@ class Intake:
         self._stamps[found.path] = _stamp(found)
 
     def _wants_tool_results(self) -> bool:
-        return self._profile.settings.content.tool_results
+        settings = self._profile.settings
+        contents = (settings.content, *(rule.content for rule in settings.rules))
+        return any(content and content.tool_results for content in contents)
 
 
 def _reader_name(adapter: Adapter) -> str:

@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from sessiontail.ledger import Ledger
-from sessiontail.model import document_id
+from sessiontail.model import Document, document_id
 from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.intake import Intake
 from sessiontail.pipeline.parsing import SLICE_BYTES
 from sessiontail.pipeline.sources import Sources
+from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.pipeline.survey import Survey
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
@@ -23,8 +24,9 @@ _DEEPEST_ANCESTRY = 100
 
 class Reader:
     def __init__(self, ledger: Ledger, profile: Profile, sources: Sources) -> None:
-        _rewind_lifted_exclusions(ledger, profile)
-        self._ledger, self._sources = ledger, sources
+        follow_wishes(ledger, profile, ledger.documents.all())
+        _rewind_lifted_exclusions(ledger, profile, ledger.documents.held())
+        self._ledger, self._profile, self._sources = ledger, profile, sources
         self._intake = Intake(ledger, profile, sources.adapters)
         self._noticed: dict[str, Found] = {}
         self._waiting: dict[str, tuple[Found, Survey]] = {}
@@ -44,6 +46,23 @@ class Reader:
             changed.setdefault(found.path, found)
         self._noticed |= changed
         return list(changed.values())
+
+    def reconsider(self) -> None:
+        """Queue the sessions that a file held back until it was mended or changed.
+
+        One that has only vanished waits for a backfill or a new message: its whole folder may be
+        on the way out.
+        """
+        held = [
+            document
+            for document in self._ledger.documents.held_by_wish()
+            if all(os.path.lexists(wish.file) for wish in document.wishes if wish.file)
+        ]
+        changed = follow_wishes(self._ledger, self._profile, held)
+        for number in _rewind_lifted_exclusions(self._ledger, self._profile, changed):
+            paths = self._ledger.files.paths_of(number)
+            self._intake.forget_stamps(paths)
+            self.notice(look_at(paths, self._sources.roots))
 
     def read(self) -> Iterator[int]:
         """Read all that was noticed, pausing often with the number of bytes that got done."""
@@ -118,14 +137,15 @@ class Reader:
         return [*look_at(beside, folders), *sweep(self._sources.usual)]
 
 
-def _rewind_lifted_exclusions(ledger: Ledger, profile: Profile) -> None:
+def _rewind_lifted_exclusions(
+    ledger: Ledger, profile: Profile, documents: Iterable[Document]
+) -> list[int]:
     router = Router(profile, ledger.documents.find)
-    for number in [d.number for d in ledger.documents.held() if not router.route(d).held]:
+    lifted = [d.number for d in documents if d.held_count and not router.route(d).held]
+    for number in lifted:
         with ledger.transaction():
-            document = ledger.documents.get(number)
-            document.held_count = 0
-            ledger.documents.save(document)
-            ledger.files.rewind(number)
+            ledger.release(number)
+    return lifted
 
 
 def _birth(found: Found) -> int:

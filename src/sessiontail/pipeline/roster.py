@@ -1,13 +1,13 @@
 """The documents that one slice touches, and what its sessions say of them."""
 
-import os
 from collections.abc import Iterable
 
 import structlog
+from msgspec.structs import replace
 
-from sessiontail.host.git import project_name
 from sessiontail.ledger import Ledger
-from sessiontail.model import Document, Message, Session, document_id
+from sessiontail.model import Document, Message, Session, Wish, document_id
+from sessiontail.pipeline.surroundings import Surroundings
 from sessiontail.policy.content import shorten
 from sessiontail.policy.injected import without_injected
 from sessiontail.policy.redact import Redactor
@@ -23,8 +23,13 @@ _LONGEST_NAME = 200
 class Roster:
     """Lives for one transaction."""
 
-    def __init__(self, ledger: Ledger, profile: Profile, harness: str) -> None:
-        self._table, self._harness = ledger.documents, harness
+    def __init__(
+        self, ledger: Ledger, profile: Profile, redactor: Redactor, harness: str, file: int
+    ) -> None:
+        self._table, self._redactor, self._harness = ledger.documents, redactor, harness
+        self._files, self._file = ledger.files, file
+        self._surroundings = Surroundings(ledger, profile, redactor)
+        self._rewished: set[int] = set()
         self._router = Router(profile, self._find)
         self._by_id: dict[str, Document] = {}
         self._by_number: dict[int, Document] = {}
@@ -53,8 +58,15 @@ class Roster:
         return self._routes[document.number]
 
     def learn(self, sessions: Iterable[Session]) -> None:
+        linked: set[int] = set()
         for session in sessions:
             document = self.of(session)
+            if document.number not in linked:  # by its file, pi-hindsight knows a session
+                self._files.link(self._file, [document.number])
+                linked.add(document.number)
+            if self._surroundings.revisit(document, session.wish):
+                self._rewished.add(document.number)
+                self._routes.clear()
             parent = session.parent
             if parent and document_id(self._harness, parent.id) != document.id:
                 document.parent_id, document.relation = parent.id, parent.relation
@@ -67,6 +79,11 @@ class Roster:
             elif session.started_at:
                 document.started_at = min(document.started_at, session.started_at)
 
+    def released(self) -> list[Document]:
+        """Those whose held messages a change of wishes has just let in."""
+        changed = map(self.numbered, self._rewished)
+        return [d for d in changed if d.held_count and d.started_at and not self.route(d).held]
+
     def settle(self, document: Document, first: Message) -> None:
         """The first own message decides, once, when and where the session ran."""
         own = self.of(first.session) is document
@@ -76,19 +93,19 @@ class Roster:
         document.upkeep = document.upkeep or upkeep_of(document.cwd, without_injected(prompt))
         self._routes.clear()
 
-    def save(self, redactor: Redactor) -> None:
+    def save(self) -> None:
         for number, name in self._names.items():
             document = self._by_number[number]
             if (document.cwd or document.started_at) and not self.route(document).held:
-                document.name = shorten(redactor.redact(name)[0], _LONGEST_NAME) or None
+                document.name = shorten(self._redactor.redact(name)[0], _LONGEST_NAME) or None
         for document in self._by_number.values():
+            if document.held_count and not document.line_count and self.route(document).held:
+                document.wishes = tuple(map(_without_text, document.wishes))
             self._table.save(document)
 
     def _place(self, document: Document, cwd: str | None) -> None:
         if cwd and cwd != document.cwd:
-            # A deleted worktree no longer says whose it was, but an earlier session there may.
-            remembered = None if os.path.isdir(cwd) else self._table.project_at(cwd)
-            document.cwd, document.project = cwd, remembered or project_name(cwd)
+            self._surroundings.place(document, cwd)
             self._routes.clear()
 
     def _id_of(self, session: Session) -> str:
@@ -113,3 +130,8 @@ class Roster:
     def _keep(self, document: Document) -> Document:
         self._by_id[document.id] = self._by_number[document.number] = document
         return document
+
+
+def _without_text(wish: Wish) -> Wish:
+    """The entry is read again when the session is released."""
+    return replace(wish, context="") if wish.context else wish

@@ -1,18 +1,20 @@
 """Which bank a session goes to, if any."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sessiontail.model import Document
+from sessiontail.model import Document, Wish
 from sessiontail.settings.choices import NO_CHOICE, Choice
 from sessiontail.settings.profile import Profile
-from sessiontail.settings.schema import Content, Match, Rule
+from sessiontail.settings.schema import Content, Rule
 
 _DEEPEST_DELEGATION = 16  # files are untrusted, and may name each other as parent
 _LONGEST_BANK = 192
+_TILDE = re.compile(r"(?<![^{,])~(?![^/,}])")  # also in `{~/a,~/b}/**`
 
 
 class Route(NamedTuple):
@@ -37,25 +39,47 @@ class Router:
         self._choices = profile.choices
 
     def route(self, document: Document) -> Route:
-        settings, lineage = self._settings, list(self._lineage(document))
+        settings, lineage = self._settings, list(self.lineage(document))
         rules = self._matching(lineage)
         read_banks = _first(rules, "read_banks", settings.read_banks)
         choices = [self._choice(each) for each in lineage]
+        wishes = [wish for each in lineage for wish in each.wishes]
         forgotten = any(choice.is_forgotten for choice in choices)
+        content = _merged(settings.content, rules)
+        own_context = _first([*choices, *wishes], "context", None)
+        held = "forgotten" if forgotten else self._why_held(lineage, content)
+        if not held and own_context is None:
+            held = self._why_context_is_due(rules)
+        tags = [*settings.tags, *_first(rules, "tags", [])]
+        tags += [tag for choice in choices for tag in choice.tags]
+        tags += [tag for wish in wishes for tag in wish.tags]
         return Route(
-            held="forgotten" if forgotten else self._why_held(lineage, settings.content),
+            held=held,
             bank=_bank_name(_first(rules, "bank", settings.bank), lineage[-1]),
             read_banks=[_bank_name(bank, lineage[-1]) for bank in read_banks],
-            tags=[*settings.tags, *(tag for choice in choices for tag in choice.tags)],
-            content=settings.content,
-            context=_first(choices, "context", None),
+            tags=list(dict.fromkeys(tags)),
+            content=content,
+            context="\n".join(filter(None, [_first(rules, "context", None), own_context])) or None,
             forgotten=forgotten,
+        )
+
+    def fits(self, rule: Rule, document: Document) -> bool:
+        """A project that renames itself can walk into a rule that holds it back, and no other."""
+        match, projects = rule.match, [_repository(document)]
+        if rule.retain is False:
+            projects.append(document.project)
+        return (
+            _glob_fits(match.harness, document.harness)
+            and _glob_fits(match.project, *projects)
+            and _glob_fits(match.agent, document.agent)
+            and _glob_fits(match.session, document.session_id, document.id)
+            and (match.cwd is None or self._folder_fits(match.cwd, document.cwd))
         )
 
     def _choice(self, document: Document) -> Choice:
         return self._choices.get(document.id, NO_CHOICE)
 
-    def _lineage(self, document: Document) -> Iterator[Document]:
+    def lineage(self, document: Document) -> Iterator[Document]:
         """The session, then each that delegated to the one before."""
         yield document
         for _ in range(_DEEPEST_DELEGATION):
@@ -67,6 +91,7 @@ class Router:
                 session_id=document.parent_id or "",
                 cwd=document.cwd,
                 project=document.project,
+                repository=document.repository,
             )
             yield document
 
@@ -81,6 +106,9 @@ class Router:
             if rule and not rule.retain and not self._is_overruled(rule, lineage[depth:]):
                 match = rule.match.model_dump_json(exclude_none=True)
                 return f"excluded by rules[{self._settings.rules.index(rule)}] {match}"
+            wished = _first(document.wishes, "held", None)
+            if wished and not any(self._choice(each).retain for each in lineage[depth:]):
+                return str(wished)
         if len(lineage) > 1 and not content.subagents:
             return "content.subagents is off"
         return None
@@ -90,26 +118,26 @@ class Router:
         marked = (n for n, each in enumerate(lineage) if self._choice(each).retain)
         return any(rule in self._matching(lineage[n:]) for n in marked)
 
+    def _why_context_is_due(self, rules: Sequence[Rule]) -> str | None:
+        """A later rule's `context` is too general to stand in for the session's."""
+        for rule in rules:
+            if rule.context or rule.require_context is False:
+                return None
+            if rule.require_context:
+                place = f"rules[{self._settings.rules.index(rule)}]"
+                return f"{place} requires extra context; give it with `mark --context`"
+        return None
+
     def _matching(self, lineage: Sequence[Document]) -> list[Rule]:
         rules = self._settings.rules
-        return [rule for rule in rules if any(self._fits(rule.match, each) for each in lineage)]
-
-    def _fits(self, match: Match, document: Document) -> bool:
-        return (
-            _glob_fits(match.harness, document.harness)
-            and _glob_fits(match.project, document.project)
-            and _glob_fits(match.agent, document.agent)
-            and _glob_fits(match.session, document.session_id, document.id)
-            and (match.cwd is None or self._folder_fits(match.cwd, document.cwd))
-        )
+        return [rule for rule in rules if any(self.fits(rule, each) for each in lineage)]
 
     def _folder_fits(self, pattern: str, cwd: str | None) -> bool:
         from wcmatch import glob  # slow to import, and most settings have no such rule
 
         if cwd is None:
             return False
-        if pattern == "~" or pattern.startswith("~/"):
-            pattern = glob.escape(self._home.as_posix()) + pattern[1:]
+        pattern = _TILDE.sub(lambda _: glob.escape(self._home.as_posix().rstrip("/")), pattern)
         # Harnesses record the real path, while the user may write one that passes through a link.
         plain = re.split(r"/[^/]*[*?[{\\]", pattern, maxsplit=1)[0]
         real = (
@@ -117,13 +145,25 @@ class Router:
             if plain[:1] == "/"
             else pattern
         )
-        folder = cwd.replace("\\", "/").rstrip("/") + "/"  # so that `a/**` fits `a` itself
+        folder = posixpath.normpath(cwd.replace("\\", "/"))
+        folder = folder.rstrip("/") + "/"  # so that `a/**` fits `a` itself
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
         return glob.globmatch(folder, [pattern, real], flags=flags)
 
 
-def _first(sources: Sequence[Rule | Choice], key: str, default: Any) -> Any:
+def _first(sources: Sequence[Rule | Choice | Wish], key: str, default: Any) -> Any:
     return next((value for each in sources if (value := getattr(each, key)) is not None), default)
+
+
+def _merged(content: Content, rules: Sequence[Rule]) -> Content:
+    for rule in reversed(rules):
+        if rule.content:
+            content = content.model_copy(update=rule.content.model_dump(exclude_unset=True))
+    return content
+
+
+def _repository(document: Document) -> str | None:
+    return document.repository or document.project
 
 
 def _glob_fits(pattern: str | None, *values: str | None) -> bool:
@@ -132,5 +172,5 @@ def _glob_fits(pattern: str | None, *values: str | None) -> bool:
 
 def _bank_name(template: str, document: Document) -> str:
     name = template.replace("{harness}", document.harness)
-    name = name.replace("{project}", (document.project or "").strip(".") or "no-project")
+    name = name.replace("{project}", (_repository(document) or "").strip(".") or "no-project")
     return re.sub(r"[/\0-\x1f\x7f]", "-", name).encode()[:_LONGEST_BANK].decode(errors="ignore")

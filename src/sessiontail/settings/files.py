@@ -15,19 +15,22 @@ from sessiontail.errors import SettingsError
 Model = TypeVar("Model", bound=BaseModel)
 
 LARGEST_FILE = 256 * 1024
-_ONLY_COMMENTS = re.compile(r"(?:\s|//.*|/\*[\s\S]*?\*/)*+")
+_ONLY_COMMENTS = re.compile(r"(?:\s|//[^\n\r\u2028\u2029]*|/\*[\s\S]*?\*/)*+")
+_KEY = re.compile(r"(?!.*\d.*\d.*\d)[\w$.\[\] -]{1,32}")
 
 
 class _Pairs(list[tuple[str, Any]]):
     """An object as it was written, repeated keys included."""
 
 
-def read_json5(path: Path) -> dict[str, Any]:
+def read_json5(path: Path, largest: int = LARGEST_FILE) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-        if len(data) > LARGEST_FILE:
-            raise SettingsError(f"{path}: is larger than 256 kB. Check that it is the right file.")
+            data = file.read(largest + 1)
+        if len(data) > largest:
+            raise SettingsError(
+                f"{path}: is larger than {largest // 1024} kB. Check that it is the right file."
+            )
         text = data.decode(json.detect_encoding(data))
         if _ONLY_COMMENTS.fullmatch(text):
             return {}
@@ -78,6 +81,7 @@ def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[str]:
         # pydantic puts the name of each member of a union into the place.
         place = [step for step in fault["loc"] if "[" not in str(step)]
         if fault["type"] == "extra_forbidden":
+            place = list(fault["loc"])
             nearest = _nearest(model, place)
             yield f"{_dotted(place)} is not a setting. Did you mean {nearest}?"
         elif fault["type"] == "missing":
@@ -109,4 +113,9 @@ def _keys(annotation: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 
 
 def _dotted(place: Sequence[str | int]) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in place).lstrip(".")
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{_key(s)}" for s in place).lstrip(".")
+
+
+def _key(text: str) -> str:
+    """What does not look like a key may be a value in a key's place, or hold a line break."""
+    return text if _KEY.fullmatch(text) else "<key>"

@@ -55,8 +55,17 @@ def _pattern(pattern: str) -> str:
 
 
 def _folder_glob(glob: str) -> str:
-    if not re.match(r"[/~*{]|[A-Za-z]:", glob):
+    if not re.match(r"/|~/|~$|\*\*|\{[/~*]|[A-Za-z]:", glob):
         raise ValueError("should start with /, ~/ or **/: a relative path would match nothing")
+    if re.search(r"[\0-\x1f]", glob):
+        raise ValueError("should hold no control character; write folders with /, not \\")
+    if "{" in glob:
+        from wcmatch.glob import BRACE, translate
+
+        try:
+            translate(glob, flags=BRACE)
+        except Exception:  # its class is private
+            raise ValueError("has too many alternatives in braces") from None
     return glob
 
 
@@ -157,6 +166,16 @@ class Rule(Section):
     read_banks: list[Bank] | None = Field(
         default=None, description="Replaces the top-level `readBanks`."
     )
+    tags: list[Text] | None = Field(default=None, description="Tags beside the top-level `tags`.")
+    context: str | None = Field(
+        default=None, description="Extra context, told to the server beside the title."
+    )
+    require_context: bool | None = Field(
+        default=None, description="`true` holds the session back until it has extra context."
+    )
+    content: Content | None = Field(
+        default=None, description="Changes the top-level `content`, key by key."
+    )
 
 
 class Source(Section):
@@ -167,6 +186,9 @@ class Source(Section):
 
 
 class Settings(Section):
+    json_schema: str | None = Field(
+        default=None, alias="$schema", description="For editors: see `config --schema`."
+    )
     hindsight: Hindsight = Field(default_factory=Hindsight)
     bank: Bank = Field(
         default="coding", description="The bank. It may hold `{project}` and `{harness}`."

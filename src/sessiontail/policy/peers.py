@@ -1,0 +1,42 @@
+"""How other tools that feed Hindsight name their copy of a session."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from pathlib import Path, PureWindowsPath
+
+PI_HARNESSES = ("pi", "omp")  # those that load pi's extensions
+
+_DOCUMENT_IDS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?:conversation|chat):(.+)",  # Hindsight's plugin: live, and imported
+        r"session:(.+)",  # epimetheus's early releases
+        r"pi-import:(.+?):leaf:.+",  # pi-hindsight, imported
+        r"pi-session:(.+)",  # pi-hindsight, live: one of `file_keys`
+        r"([^:]+)-\d{13}",  # omp, a few turns at a time
+        r"([^:]+)",  # omp and epimetheus
+    )
+]
+
+
+def session_keys(document_id: str, metadata: Mapping[str, object]) -> set[str]:
+    """The session ids and file keys that another tool's document may be a copy of."""
+    keys = {found[1] for pattern in _DOCUMENT_IDS if (found := pattern.fullmatch(document_id))}
+    # A file key differs on another machine and after a move, but the file's name holds the id.
+    if document_id.startswith("pi-session:") and (file := metadata.get("pi_session_file")):
+        keys.add(PureWindowsPath(str(file)).stem.partition("Z_")[2])
+    return keys - {""}
+
+
+def file_keys(paths: Iterable[str], home: Path, env: Mapping[str, str]) -> list[str]:
+    """pi-hindsight knows a session by a hash of its path, in which links are not resolved."""
+    agents = (env.get("PI_CODING_AGENT_DIR"), home / ".pi/agent", home / ".omp/agent")
+    roots = [re.sub("^~(?=/)", lambda _: str(home), str(agent)) for agent in agents if agent]
+    spellings = (
+        spelling
+        for path in paths
+        for spelling in (path, *(Path(root, "sessions", *Path(path).parts[-2:]) for root in roots))
+    )
+    return list(dict.fromkeys(sha256(os.fsencode(each)).hexdigest()[:16] for each in spellings))
