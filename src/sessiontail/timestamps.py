@@ -21,5 +21,13 @@ def normal(value: object) -> str | None:
     return None
 
 
+def local(timestamp: str | None) -> str:
+    """For people: 2026-03-01 10:00, in this machine's zone."""
+    try:
+        return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError, OSError):
+        return timestamp or ""
+
+
 def of(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from sessiontail.cli.output import complain
 from sessiontail.errors import SessiontailError
@@ -16,6 +17,11 @@ COMMANDS = {
     },
     "Look": {
         "status": "Show whether it is working.",
+        "sessions": "List the sessions in the archive.",
+        "show": "Print a session.",
+        "search": "Search the archive.",
+        "recall": "Ask Hindsight for memories.",
+        "reflect": "Have Hindsight answer a question from its memories.",
     },
     "Correct": {
         "verify": "Compare the server's documents with the archive.",
@@ -40,6 +46,13 @@ class _Commands(click.Group):
         for title, section in COMMANDS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{name:9}", text) for name, text in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        # click's own would import every command to learn its summary.
+        named = (each for section in COMMANDS.values() for each in section.items())
+        items = [CompletionItem(name, help=text) for name, text in named]
+        items += click.Command.shell_complete(self, ctx, incomplete)
+        return [item for item in items if item.value.startswith(incomplete)]
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from sessiontail import timestamps
+from sessiontail.cli import completion
 from sessiontail.drivers.selection import Selection
 from sessiontail.logs import configure_logs
 from sessiontail.settings.profile import Invocation, load_profile
@@ -30,6 +31,35 @@ max_tokens_option = click.option(
 )
 
 
+class QueryCommand(click.Command):
+    """Takes `->` or `-rf` as text. What looks like a long option still has to be one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {flag for param in self.get_params(ctx) for flag in param.opts}
+        is_text = re.compile(r"-(?!-[a-z]|-$)").match
+        return super().parse_args(
+            ctx, [f" {a}" if is_text(a) and a not in flags else a for a in args]
+        )
+
+
+def query_argument(command: Command) -> Command:
+    """Gives `query`, which needs no quotes around its words."""
+
+    def joined(context: click.Context, argument: click.Parameter, words: tuple[str, ...]) -> str:
+        if query := " ".join(word.strip() for word in words).strip():
+            return query
+        raise click.MissingParameter(ctx=context, param=argument)
+
+    return click.argument("query", nargs=-1, required=True, type=valid_text, callback=joined)(
+        command
+    )
+
+
+def valid_text(argument: str) -> str:
+    """An argument may hold bytes that are not UTF-8, which neither SQLite nor a server takes."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", argument)
+
+
 def path_arguments(command: Command) -> Command:
     """Gives `paths` and `format`."""
     return _decorate(
@@ -37,7 +67,12 @@ def path_arguments(command: Command) -> Command:
         click.argument(
             "paths", nargs=-1, metavar="[PATH]...", type=click.Path(True, path_type=Path)
         ),
-        click.option("--format", metavar="NAME", help="Read each PATH as this format."),
+        click.option(
+            "--format",
+            metavar="NAME",
+            shell_complete=completion.harnesses,
+            help="Read each PATH as this format.",
+        ),
     )
 
 
@@ -80,12 +115,25 @@ def with_selection(command: Command) -> Command:
 
     return _decorate(
         run,
-        click.option("--harness", multiple=True, metavar="NAME", help="Only this harness."),
-        click.option("--project", multiple=True, metavar="NAME", help="Only this project."),
+        click.option(
+            "--harness",
+            multiple=True,
+            metavar="NAME",
+            shell_complete=completion.harnesses,
+            help="Only this harness.",
+        ),
+        click.option(
+            "--project",
+            multiple=True,
+            metavar="NAME",
+            shell_complete=completion.projects,
+            help="Only this project.",
+        ),
         click.option(
             "--session",
             multiple=True,
             metavar="ID",
+            shell_complete=completion.sessions,
             help="Only this session and its subagents. A unique part of the id will do.",
         ),
         click.option(

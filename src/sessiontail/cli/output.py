@@ -8,6 +8,7 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 
 import click
 
@@ -24,7 +25,22 @@ def inert(text: str) -> str:
 
 
 def say(text: str = "", *, bold: bool = False, err: bool = False) -> None:
-    click.echo(strong(text) if bold else inert(text), err=err)
+    _echo(strong(text) if bold else inert(text), err)
+
+
+def headline(text: str, *, bold: bool = False) -> None:
+    """One line, cut to fit the terminal."""
+    say(_fit(_cell(text), _columns(), False).rstrip(), bold=bold)
+
+
+def paragraph(text: str, *, indent: int = 0, marks: Sequence[tuple[int, int]] = ()) -> None:
+    """Wrapped to fit the terminal, and bold within each of `marks`."""
+    text = text.replace("\t", " ")
+    marked = {index for start, end in marks for index in range(start, end)}
+    for line in _wrapped(text, _columns() - indent):
+        runs = groupby(line, marked.__contains__)
+        shown = ((strong if bold else inert)("".join(text[i] for i in run)) for bold, run in runs)
+        _echo(" " * indent + "".join(shown))
 
 
 def strong(text: str) -> str:
@@ -50,15 +66,19 @@ def short_id(document_id: str) -> str:
     return document_id.rpartition(":")[2][-8:]
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
+def table(
+    headings: Sequence[str], rows: Sequence[Sequence[str | int]], uncut: Sequence[int] = ()
+) -> None:
     """Numbers stand to the right. The widest texts are cut until the table fits the terminal."""
-    numeric = [isinstance(cell, int) for cell in rows[0]]
+    numeric = [isinstance(cell, int) for cell in (rows[0] if rows else headings)]
     cells = [[_cell(cell) for cell in row] for row in [headings, *rows]]
     widths = [max(_width(row[column]) for row in cells) for column in range(len(headings))]
-    room = shutil.get_terminal_size().columns - len(_GAP) * (len(headings) - 1)
-    texts = [column for column in range(len(headings)) if not numeric[column]]
-    while sum(widths) > room and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST:
-        widths[widest] -= 1
+    room = _columns() - len(_GAP) * (len(headings) - 1)
+    texts = [
+        column for column in range(len(headings)) if not numeric[column] and column not in uncut
+    ]
+    while sum(widths) > room and (wide := [c for c in texts if widths[c] > _NARROWEST]):
+        widths[max(wide, key=widths.__getitem__)] -= 1
     for number, row in enumerate(cells):
         line = _GAP.join(map(_fit, row, widths, numeric))
         say(line.rstrip(), bold=number == 0)
@@ -82,6 +102,32 @@ def confirm(question: str, yes: bool) -> None:
         raise SessiontailError("Not done, as you said no.")
 
 
+def _echo(text: str, err: bool = False) -> None:
+    try:
+        click.echo(text, err=err)
+    except UnicodeEncodeError:  # a terminal that is not set to UTF-8
+        click.echo(text.encode("ascii", "backslashreplace").decode(), err=err)
+
+
+def _columns() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def _wrapped(text: str, room: int) -> Iterator[range]:
+    """The indices of each line. `textwrap` would count a wide character as one column."""
+    start = 0
+    while start < len(text):
+        end, used = start, 0
+        while end < len(text) and text[end] != "\n":
+            if (used := used + _width(inert(text[end]))) > room and end > start:
+                if (gap := text.rfind(" ", (start + end) // 2 + 1, end + 1)) > 0:
+                    end = gap
+                break
+            end += 1
+        yield range(start, end)
+        start = end + (text[end : end + 1] in (" ", "\n"))
+
+
 def _cell(value: str | int) -> str:
     return f"{value:,}" if isinstance(value, int) else inert(re.sub("[\t\n]", " ", value))
 
@@ -99,7 +145,5 @@ def _fit(text: str, width: int, to_the_right: bool) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    printing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in printing)

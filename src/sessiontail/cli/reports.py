@@ -12,6 +12,7 @@ from sessiontail.errors import SessiontailError
 from sessiontail.pipeline.sources import Sources
 
 NO_SERVER = "To deliver to Hindsight, set HINDSIGHT_API_URL (or hindsight.url in the settings)"
+EMPTY_ARCHIVE = "The archive is empty. `sessiontail backfill` fills it."
 _MOST_LISTED = 10
 
 
@@ -22,6 +23,10 @@ def size_of(backlog: Backlog) -> str:
         f" about {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
         f" about {count(totals['llm_tokens'], 'token')} for them."
     )
+
+
+def state_in_words(state: str) -> str:
+    return {"awaiting_backfill": "not sent", "in_flight": "sending"}.get(state, state)
 
 
 def say_left_out(backlog: Backlog) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from sessiontail.hindsight import wire
+from sessiontail.hindsight.asking import Question, Recalled, Reflection
 from sessiontail.hindsight.errors import AbsentError, RefusedError, RejectedError
 from sessiontail.hindsight.transport import Transport
 
@@ -88,6 +89,23 @@ class Client(Transport):
         with suppress(RejectedError, RefusedError):
             answer = self.request("GET", _path(bank, "config"), wire.ConfigAnswer)
             return answer.config.retain_chunk_size
+        return None
+
+    def recall(self, bank: str, question: Question) -> Recalled | None:
+        """None if there is no such bank."""
+        body = question.body("types") | {"include": {"entities": None, "source_facts": {}}}
+        with suppress(AbsentError):
+            path = _path(bank, "memories", "recall")
+            return self.request("POST", path, Recalled, json=body, seconds=60)
+        return None
+
+    def reflect(self, bank: str, question: Question) -> Reflection | None:
+        """None if there is no such bank."""
+        body = question.body("fact_types") | {"include": {"facts": {}}}
+        with suppress(AbsentError):
+            # On a missing bank, a reflect would create it and pay the LLM for nothing.
+            self.request("GET", _path(bank, "documents"), object, params={"limit": 1})
+            return self.request("POST", _path(bank, "reflect"), Reflection, json=body, seconds=300)
         return None
 
 

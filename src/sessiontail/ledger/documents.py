@@ -28,6 +28,9 @@ class Documents:
         """The latest first."""
         return self._where("true ORDER BY last_at DESC, number")
 
+    def ids(self) -> list[str]:
+        return [id for (id,) in self._db.execute("SELECT id FROM documents")]
+
     def held(self) -> list[Document]:
         """Those with messages that were kept out of the archive."""
         return self._where("held_count > 0")

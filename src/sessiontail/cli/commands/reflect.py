@@ -1,0 +1,43 @@
+import click
+
+from sessiontail.cli import asking, options
+from sessiontail.cli.output import say, say_json
+from sessiontail.hindsight.asking import Question
+from sessiontail.hindsight.client import Client
+from sessiontail.settings.profile import Profile
+
+
+@click.command("reflect", cls=options.QueryCommand)
+@asking.with_question
+@click.option(
+    "--context",
+    type=options.valid_text,
+    metavar="TEXT",
+    help="What else to consider in the answer.",
+)
+@options.json_option
+@options.with_profile
+def command(profile: Profile, question: Question, context: str | None, as_json: bool) -> None:
+    """Have Hindsight's LLM answer QUERY from its memories.
+
+    It reads the current folder's bank and its `readBanks`. Each bank gives an answer of its own,
+    and each answer takes a few calls of the server's LLM.
+
+    \b
+    Example:
+      sessiontail reflect why did we choose tsvector --budget mid
+    """
+    if context:  # the API's own `context` is deprecated in favour of this
+        question.query += f"\n\nContext: {context}"
+    answers = asking.ask_here(profile, question, Client.reflect)
+    for number, (bank, answer) in enumerate(answers.by_bank.items()):
+        if as_json:
+            say_json({"bank": bank, "text": answer.text, "document_ids": answer.documents})
+            continue
+        if number:
+            say()
+        if len(answers.by_bank) > 1:
+            say(f"# Bank {bank}\n", bold=True)
+        say(answer.text.strip())
+        asking.say_sessions(answer.documents)
+    asking.conclude(answers)

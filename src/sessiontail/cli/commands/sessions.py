@@ -1,0 +1,76 @@
+import sys
+from itertools import islice
+from typing import Any
+
+import click
+
+from sessiontail import timestamps
+from sessiontail.cli import options, reports
+from sessiontail.cli.handles import handles
+from sessiontail.cli.output import complain, count, paragraph, say_json, table
+from sessiontail.drivers.catalog import Catalog, in_families
+from sessiontail.drivers.selection import Selection
+from sessiontail.drivers.standing import standings
+from sessiontail.ledger import open_ledger
+from sessiontail.settings.profile import Profile
+
+_SCREENFUL = 40
+_DEEPEST_INDENT = 2
+
+
+@click.command("sessions")
+@options.with_selection
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"List at most N. Without it, a terminal gets {_SCREENFUL} and a pipe gets all.",
+)
+@options.json_option
+@options.with_profile
+def command(profile: Profile, selection: Selection, limit: int | None, as_json: bool) -> None:
+    """List the sessions in the archive, the latest first, and where each stands.
+
+    Forks and subagents stand under their parents.
+
+    \b
+    Example:
+      sessiontail sessions --project shop --since 7d
+    """
+    limit = limit or (_SCREENFUL if sys.stdout.isatty() and not as_json else None)
+    with open_ledger(profile.state, create=False) as ledger:
+        documents, catalog = ledger.documents.all(), Catalog(ledger, profile)
+        selected = list(standings(ledger, profile, selection.pick(ledger, documents)))
+        listed = [(n, catalog.describe(each)) for n, each in islice(in_families(selected), limit)]
+    if not listed:
+        complain("No session fits the selectors." if documents else reports.EMPTY_ARCHIVE)
+    elif as_json:
+        for _, session in listed:
+            say_json(session)
+    else:
+        _say_table(listed, handles(document.id for document in documents))
+    if left := len(selected) - len(listed):
+        complain(f"And {count(left, 'more session')}. Raise --limit, or add a selector.")
+
+
+def _say_table(listed: list[tuple[int, dict[str, Any]]], names: dict[str, str]) -> None:
+    reasons = dict.fromkeys(session["reason"] for _, session in listed if session["reason"])
+    notes = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
+    rows = [
+        [
+            names[session["document_id"]],
+            timestamps.local(session["last_at"])[:10],
+            _branch(depth, session["relation"]) if depth else session["harness"],
+            session["project"] or "",
+            f"{reports.state_in_words(session['state'])} {notes.get(session['reason'], '')}".strip(),
+            session["title"] or "",
+        ]
+        for depth, session in listed
+    ]
+    table(["SESSION", "LAST", "HARNESS", "PROJECT", "STATE", "TITLE"], rows, uncut=(0, 1, 4))
+    for reason, note in notes.items():
+        paragraph(f"{note} {reason}")
+
+
+def _branch(depth: int, relation: str) -> str:
+    return f"{' ' * min(depth - 1, _DEEPEST_INDENT)}└ {relation}"

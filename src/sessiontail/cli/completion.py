@@ -1,0 +1,57 @@
+"""Values that the shell can complete. Nothing here may fail or write: the user only pressed Tab."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from sessiontail.cli.output import inert, short_id
+from sessiontail.errors import SessiontailError
+from sessiontail.ledger import open_ledger
+from sessiontail.model import Document
+from sessiontail.settings.profile import Invocation, load_profile
+
+_MOST_SESSIONS = 50
+_is_plain = re.compile(r"\w[\w.-]*").fullmatch  # bash puts a value on the line without quotes
+
+
+def harnesses(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from sessiontail.pipeline.sources import Sources
+
+    with suppress(SessiontailError):
+        adapters = Sources(load_profile(_invocation(context))).adapters
+        return [name for name in adapters if name.startswith(start)]
+    return []
+
+
+def projects(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    names = {document.project or "" for document in _documents(context)}
+    return sorted(name for name in names if name.startswith(start) and _is_plain(name))
+
+
+def sessions(context: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
+    """The latest first, by the short id of the lists or by the harness's own."""
+    items = {}
+    for document in _documents(context):
+        ids = short_id(document.id), document.id.rpartition(":")[2]
+        if value := next((id for id in ids if id.startswith(start) and _is_plain(id)), None):
+            about = f"{document.harness} {document.project or ''} {(document.last_at or '')[:10]}"
+            items[value] = CompletionItem(value, help=inert(" ".join(about.split())))
+        if len(items) == _MOST_SESSIONS:
+            break
+    return list(items.values())
+
+
+def _documents(context: click.Context) -> list[Document]:
+    state = _invocation(context).state
+    with suppress(SessiontailError), open_ledger(state, create=False) as ledger:
+        return [each for each in ledger.documents.all() if each.line_count or each.held_count]
+    return []
+
+
+def _invocation(context: click.Context) -> Invocation:
+    chosen = context.params.get("config") or context.find_root().params.get("config")
+    return Invocation(os.environ, Path(chosen) if isinstance(chosen, str) else None)

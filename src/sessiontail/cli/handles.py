@@ -1,0 +1,19 @@
+"""The short names that lists give to sessions."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from sessiontail.cli.output import short_id
+
+
+def handles(document_ids: Iterable[str]) -> dict[str, str]:
+    """For each id, a part that tells it from the others, and so will do for `show`."""
+    shortest = {id: short_id(id) for id in document_ids}
+    uses = Counter(shortest.values())
+    return {id: short if uses[short] == 1 else _longer(id) for id, short in shortest.items()}
+
+
+def _longer(document_id: str) -> str:
+    """Subagents of different sessions may have one name, so take in the end of the parent's id."""
+    head, _, name = document_id.rpartition(":")
+    return f"{short_id(head)}:{name}" if ":" in head else document_id

@@ -1,0 +1,97 @@
+"""A search query. It is text, never syntax: only double quotes around words mean anything.
+
+A plain word matches any of its forms. Any other term has to be there as it was typed, but for case.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+from sessiontail.errors import SettingsError
+from sessiontail.ledger.words import UNSPACED, spaced
+
+LONGEST_QUERY = 1000
+_TERM = re.compile(r'(?<!\S)"([^"]*[^"\s][^"]*)"(?!\S)|(\S+)')
+_LETTER = rf"[^\W_{UNSPACED}]"
+_SCRATCH = """
+    CREATE VIRTUAL TABLE typed USING fts5 (text, tokenize = 'unicode61');
+    CREATE VIRTUAL TABLE typed_words USING fts5vocab (typed, row);
+    CREATE VIRTUAL TABLE texts USING fts5 (text, tokenize = 'porter unicode61');
+"""
+
+
+class Query:
+    """It asks a small index in memory what the words of a text are, so as to agree with SQLite."""
+
+    def __init__(self, text: str) -> None:
+        text = text.replace("\0", " ")
+        if not text.strip() or len(text) > LONGEST_QUERY:
+            raise SettingsError(f"Give something to search for, up to {LONGEST_QUERY} characters.")
+        self._db = sqlite3.connect(":memory:")
+        self._db.executescript(_SCRATCH)
+        terms = _TERM.findall(text)
+        self._plain = [t for _, t in terms if re.fullmatch(f"{_LETTER}+", t) and self._words(t)]
+        literals = [quoted or term for quoted, term in terms if term not in self._plain]
+        self._patterns = [re.compile(_pattern(literal), re.IGNORECASE) for literal in literals]
+        # Each of these two lets through every line that matches, and some that do not.
+        self.expression = _joined(self._words(text), "AND")
+        self.likes = [_like(literal) for literal in literals]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def confirms(self, text: str) -> bool:
+        """Whether a text that has the query's words also has its literal terms."""
+        return all(pattern.search(text) for pattern in self._patterns)
+
+    def scores(self, texts: Sequence[str]) -> dict[int, float]:
+        """By index, the texts that match, and how well: above 0, and 1 for the best."""
+        confirmed = [(index, text) for index, text in enumerate(texts) if self.confirms(text)]
+        if not self.expression:
+            return {index: 1 for index, _ in confirmed}
+        self._load(confirmed)
+        query = "SELECT rowid, -bm25(texts) FROM texts(?)"
+        scores = dict(self._db.execute(query, [self.expression]))
+        best = max(scores.values(), default=1)
+        return {index: score / best for index, score in scores.items()}
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where a text has the terms, in order."""
+        patterns = [*self._patterns, *(re.compile(_pattern(form)) for form in self._forms(text))]
+        return sorted({found.span() for pattern in patterns for found in pattern.finditer(text)})
+
+    def _forms(self, text: str) -> set[str]:
+        if not self._plain:
+            return set()
+        self._load([(0, text.replace("\1", " ").replace("\2", " "))])
+        query = "SELECT highlight(texts, 0, char(1), char(2)) FROM texts(?)"
+        rows = self._db.execute(query, [_joined(self._plain, "OR")])
+        return {form for (marked,) in rows for form in re.findall("\1(.+?)\2", marked)}
+
+    def _words(self, text: str) -> list[str]:
+        self._db.execute("DELETE FROM typed")
+        self._db.execute("INSERT INTO typed VALUES (?)", [spaced(text)])
+        return [word for (word,) in self._db.execute("SELECT term FROM typed_words")]
+
+    def _load(self, texts: Iterable[tuple[int, str]]) -> None:
+        rows = ((index, spaced(text).replace("\0", " ")) for index, text in texts)
+        self._db.execute("DELETE FROM texts")
+        self._db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", rows)
+
+
+def _joined(words: Iterable[str], operator: str) -> str:
+    return f" {operator} ".join(f'"{word}"' for word in words)
+
+
+def _pattern(literal: str) -> str:
+    """It may not start or end in the middle of a word."""
+    pieces = literal.split()
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0]) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
+    return before + r"\s+".join(map(re.escape, pieces)) + after
+
+
+def _like(literal: str) -> str:
+    """SQLite's LIKE knows the case of ASCII letters only, so any other letter is a wildcard."""
+    escaped = "%".join(re.sub(r"[\\%_]", r"\\\g<0>", piece) for piece in literal.split())
+    return f"%{''.join(c if c.isascii() or c.lower() == c.upper() else '_' for c in escaped)}%"

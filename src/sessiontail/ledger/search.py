@@ -1,0 +1,111 @@
+"""Finds lines in the archive, and ranks the sessions that hold them.
+
+Scoring every line with "the" in it would take seconds. So sessions are read from the latest back,
+in rounds of a few thousand hits. A rare query takes one round; for a common one, one is enough.
+"""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import NamedTuple
+
+from sessiontail.ledger.query import Query
+from sessiontail.model import Document
+
+_HITS_PER_ROUND = 5000
+_SCORED_PER_SESSION = 20
+_FIRST_BATCH = 5000  # lines; each later batch is four times the one before
+_WEIGHTS = {"title": 1.5, "user": 1.2, "tool": 0.6}
+
+_BY_INDEX = """
+    SELECT document, role, content, timestamp FROM search CROSS JOIN lines ON id = search.rowid
+    WHERE search MATCH :words AND search.rowid BETWEEN :first << 32 AND (:last + 1) << 32
+    AND search.rowid >> 32 IN (SELECT value FROM json_each(:documents))"""
+_BY_READING = """
+    SELECT document, role, content, timestamp FROM json_each(:documents) AS chosen CROSS JOIN lines
+    WHERE lines.id BETWEEN chosen.value << 32 AND (chosen.value + 1) << 32"""
+
+
+class Hit(NamedTuple):
+    document: int
+    role: str  # or "title", for the session's name
+    text: str
+    timestamp: str | None
+
+
+class Found(NamedTuple):
+    best: Hit
+    lines: int  # that match
+    score: float
+
+
+class _Group(NamedTuple):
+    sample: list[Hit]
+    lines: int
+
+
+def ranked(db: sqlite3.Connection, query: Query, documents: Sequence[Document]) -> Iterator[Found]:
+    """Each session that matches, the best first. `documents` has the latest first."""
+    titles = [Hit(d.number, "title", d.name, d.last_at) for d in documents if d.name]
+    named = [titles[index] for index in query.scores([title.text for title in titles])]
+    age = {document.number: index for index, document in enumerate(documents)}
+    given: set[int] = set()
+    for groups in _rounds(_groups(db, query, documents)):
+        found = [each for each in _score(query, groups, named) if each.best.document not in given]
+        yield from sorted(found, key=lambda each: (-each.score, age[each.best.document]))
+        given.update(each.best.document for each in found)
+
+
+def _score(query: Query, groups: Sequence[_Group], titles: Sequence[Hit]) -> Iterator[Found]:
+    hits = [*titles, *(hit for group in groups for hit in group.sample)]
+    scores = query.scores([hit.text for hit in hits])
+    lines = {group.sample[0].document: group.lines for group in groups}
+    scored = [(hits[i], score * _WEIGHTS.get(hits[i].role, 1)) for i, score in scores.items()]
+    scored.sort(key=lambda each: (each[0].document, -each[1]))
+    for document, group in groupby(scored, lambda each: each[0].document):
+        (best, score), *others = group
+        if best.role == "title" and others:  # the title is shown anyway
+            best = others[0][0]
+        matching = lines.get(document, 0)
+        yield Found(best, matching, score * (1 + math.log1p(matching) / 5))
+
+
+def _rounds(groups: Iterator[_Group]) -> Iterator[list[_Group]]:
+    current, hits = [], 0
+    for group in groups:
+        current.append(group)
+        if (hits := hits + group.lines) >= _HITS_PER_ROUND:
+            yield current
+            current, hits = [], 0
+    yield current
+
+
+def _groups(
+    db: sqlite3.Connection, query: Query, documents: Sequence[Document]
+) -> Iterator[_Group]:
+    """A query of punctuation alone has no words to look up, so it reads the lines."""
+    likes = {f"like{n}": like for n, like in enumerate(query.likes)}
+    statement = _BY_INDEX if query.expression else _BY_READING
+    statement += "".join(f" AND content LIKE :{name} ESCAPE '\\'" for name in likes)
+    for batch in _batches(documents):
+        values = {"documents": json.dumps(batch), "first": batch[0], "last": batch[-1]}
+        rows = db.execute(statement, values | likes | {"words": query.expression})
+        hits = (hit for hit in map(Hit._make, rows) if query.confirms(hit.text))
+        for _, group in groupby(hits, attrgetter("document")):
+            own = iter(group)
+            sample = list(islice(own, _SCORED_PER_SESSION))
+            yield _Group(sample, len(sample) + sum(1 for _ in own))
+
+
+def _batches(documents: Sequence[Document]) -> Iterator[list[int]]:
+    batch, lines, size = [], 0, _FIRST_BATCH
+    for document in documents:
+        batch.append(document.number)
+        if (lines := lines + document.line_count) >= size:
+            yield sorted(batch)
+            batch, lines, size = [], 0, size * 4
+    if batch:
+        yield sorted(batch)
