@@ -1,6 +1,6 @@
 """Searches the archive."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
@@ -18,7 +18,7 @@ _LEAD = 40  # characters before the first match
 
 def search(
     ledger: Ledger, profile: Profile, text: str, selection: Selection
-) -> Iterator[dict[str, Any]]:
+) -> Generator[dict[str, Any], None, None]:
     """The sessions that match, the best first. None that is held back, whenever it was archived."""
     catalog = Catalog(ledger, profile)
     documents = [d for d in selection.pick(ledger, ledger.documents.all()) if d.line_count]

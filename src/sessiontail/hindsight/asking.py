@@ -15,9 +15,10 @@ class Question(Struct):
     tags: tuple[str, ...] = ()
     tags_match: str | None = None
 
-    def body(self, types_key: str) -> dict[str, Any]:
+    def body(self, types_key: str, include: dict[str, Any]) -> dict[str, Any]:
         given = {name: value for name in self.__struct_fields__ if (value := getattr(self, name))}
-        return {types_key if name == "types" else name: value for name, value in given.items()}
+        named = {types_key if name == "types" else name: value for name, value in given.items()}
+        return named | {"include": include}
 
 
 class Memory(Struct):

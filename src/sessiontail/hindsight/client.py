@@ -93,7 +93,7 @@ class Client(Transport):
 
     def recall(self, bank: str, question: Question) -> Recalled | None:
         """None if there is no such bank."""
-        body = question.body("types") | {"include": {"entities": None, "source_facts": {}}}
+        body = question.body("types", include={"entities": None, "source_facts": {}})
         with suppress(AbsentError):
             path = _path(bank, "memories", "recall")
             return self.request("POST", path, Recalled, json=body, seconds=60)
@@ -101,7 +101,7 @@ class Client(Transport):
 
     def reflect(self, bank: str, question: Question) -> Reflection | None:
         """None if there is no such bank."""
-        body = question.body("fact_types") | {"include": {"facts": {}}}
+        body = question.body("fact_types", include={"facts": {}})
         with suppress(AbsentError):
             # On a missing bank, a reflect would create it and pay the LLM for nothing.
             self.request("GET", _path(bank, "documents"), object, params={"limit": 1})

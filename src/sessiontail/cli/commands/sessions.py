@@ -62,7 +62,7 @@ def _say_table(listed: list[tuple[int, dict[str, Any]]], names: dict[str, str]) 
             timestamps.local(session["last_at"])[:10],
             _branch(depth, session["relation"]) if depth else session["harness"],
             session["project"] or "",
-            f"{reports.state_in_words(session['state'])} {notes.get(session['reason'], '')}".strip(),
+            reports.state_in_words(session["state"]) + notes.get(session["reason"], ""),
             session["title"] or "",
         ]
         for depth, session in listed
