@@ -98,7 +98,7 @@ class Roster:
             document = self._by_number[number]
             if (document.cwd or document.started_at) and not self.route(document).held:
                 document.name = shorten(self._redactor.redact(name)[0], _LONGEST_NAME) or None
-        for document in self._by_number.values():
+        for document in list(self._by_number.values()):  # routing may load a parent
             if document.held_count and not document.line_count and self.route(document).held:
                 document.wishes = tuple(map(_without_text, document.wishes))
             self._table.save(document)
