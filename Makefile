@@ -7,7 +7,7 @@ READY := .venv/.ready
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: help setup demo test test-server bench lint format lock
+.PHONY: help setup demo docs test test-server bench lint format lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -16,6 +16,9 @@ setup: $(READY) ## Install sessiontail and its development tools into .venv/
 
 demo: $(READY) ## Retain the sample sessions in a throwaway archive
 	@$(BIN)/python docs/samples/demo.py
+
+docs: $(READY) ## Write docs/commands.md and the keys in docs/settings.md from the program
+	$(BIN)/python docs/generate.py
 
 test: $(READY) ## Run the tests that need no server
 	$(BIN)/pytest -n auto $(ARGS)

@@ -88,10 +88,10 @@ def _pattern(literal: str) -> str:
     pieces = literal.split()
     before = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0]) else ""
     after = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
-    return before + r"\s+".join(map(re.escape, pieces)) + after
+    return before + r"\s".join(map(re.escape, pieces)) + after
 
 
 def _like(literal: str) -> str:
     """SQLite's LIKE knows the case of ASCII letters only, so any other letter is a wildcard."""
-    escaped = "%".join(re.sub(r"[\\%_]", r"\\\g<0>", piece) for piece in literal.split())
+    escaped = "_".join(re.sub(r"[\\%_]", r"\\\g<0>", piece) for piece in literal.split())
     return f"%{''.join(c if c.isascii() or c.lower() == c.upper() else '_' for c in escaped)}%"

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from sessiontail.ledger.query import Query
 from sessiontail.model import Document
 
-_HITS_PER_ROUND = 5000
+_HITS_PER_ROUND = 2000
 _SCORED_PER_SESSION = 20
-_FIRST_BATCH = 5000  # lines; each later batch is four times the one before
+_FIRST_BATCH = 10_000  # lines; each later batch is four times the one before
 _WEIGHTS = {"title": 1.5, "user": 1.2, "tool": 0.6}
 
 _BY_INDEX = """
