@@ -7,7 +7,7 @@ READY := .venv/.ready
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: help setup demo docs test test-server bench lint format lock
+.PHONY: help setup demo docs test test-server bench fuzz soak lint format lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -28,6 +28,12 @@ test-server: $(READY) ## Run the tests against a real Hindsight (installs 1.3 GB
 
 bench: $(READY) ## Measure speed and memory beside agentsview (Linux; writes 3 GB to /tmp)
 	@PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
+
+fuzz: $(READY) ## Fuzz each parser for ten minutes (installs atheris into .fuzz/)
+	@PYTHONPATH=tests $(BIN)/python -m fuzz $(ARGS)
+
+soak: $(READY) ## Kill the service and a real Hindsight for ten minutes, then count every message
+	@PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
 
 lint: $(READY) ## Check style and types
 	$(BIN)/ruff check .
