@@ -29,5 +29,14 @@ def local(timestamp: str | None) -> str:
         return timestamp or ""
 
 
+def estimate(seconds: float) -> str:
+    """A time that no file states, and another reading may not repeat. It has no milliseconds."""
+    return f"{(normal(seconds) or EPOCH)[:-5]}Z"
+
+
+def is_estimate(timestamp: str | None) -> bool:
+    return timestamp is not None and "." not in timestamp
+
+
 def of(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -14,6 +14,7 @@ from sessiontail.hindsight.wire import Stored
 from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Line
 from sessiontail.policy.jsonl import encode
+from sessiontail.timestamps import is_estimate
 
 
 class Comparison(NamedTuple):
@@ -52,7 +53,7 @@ def compare(ours: dict[int, Line], stored: Stored | None, delivery: Delivery) ->
     kept = _lines_of(stored)
     theirs = Counter(map(_decode, kept))
     # Either side may have redacted a line in its own way.
-    missing = _unmatched(ours, theirs, [_exactly, _by_time])
+    missing = _unmatched(ours, theirs, [_exactly, _undated, _by_time])
     return Comparison(kept, missing, len(kept) - len(without_doubles(kept, encoded.values())))
 
 
@@ -114,6 +115,10 @@ def _unmatched(
 
 def _exactly(line: Line | _Theirs) -> Hashable:
     return line.role, line.content, line.timestamp
+
+
+def _undated(line: Line | _Theirs) -> Hashable:
+    return _by_content(line) if is_estimate(line.timestamp) else _exactly(line)
 
 
 def _by_content(line: Line | _Theirs) -> Hashable:

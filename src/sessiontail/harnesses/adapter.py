@@ -10,6 +10,7 @@ import msgspec
 
 from sessiontail.harnesses.expiry import Expiry
 from sessiontail.model import Event, Rows
+from sessiontail.timestamps import EPOCH
 
 State = TypeVar("State", bound=msgspec.Struct)
 
@@ -23,6 +24,15 @@ class SessionFile:
     sidecar: Callable[[PurePath], bytes]
     # If not, results may come without their text. Their keys must be the same either way.
     wants_tool_results: bool = False
+    # What a nearby folder holds, in order.
+    listing: Callable[[PurePath], Sequence[PurePath]] = lambda folder: ()
+    # When the file last changed, for messages that have no time. Never make a key of it.
+    modified: str = EPOCH
+
+
+def printable(path: PurePath) -> PurePath:
+    """Without the bytes of a name that is not UTF-8, which no id, key or state can hold."""
+    return type(path)(str(path).encode(errors="replace").decode())
 
 
 class Parser(ABC, Generic[State]):
@@ -79,6 +89,7 @@ class Adapter:
     parser: Callable[[SessionFile, bytes | None], Parser[Any]]
     # How the names of its session files end.
     suffixes: tuple[str, ...] = (".jsonl",)
+    follows_links: bool = True
     # For a database. `recognises` is then given its schema, and a row may be fed more than once.
     rows: Rows | None = None
     # The harness's command that takes up a session again, with {id} for the session's id.

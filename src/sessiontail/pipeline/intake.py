@@ -3,18 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from pathlib import PurePath
 
 import structlog
 
-from sessiontail.harnesses.adapter import Adapter, SessionFile
+from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
 from sessiontail.model import Problem
 from sessiontail.pipeline.archiving import Archiving, Tally
 from sessiontail.pipeline.baseline import Baseline
 from sessiontail.pipeline.parsing import Slice, slices
-from sessiontail.pipeline.survey import Survey, sidecar, survey
+from sessiontail.pipeline.survey import Survey, session_file, survey
 from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
 from sessiontail.tail.base import UnreadableError
@@ -85,7 +84,7 @@ class Intake:
                         self._ledger.files.set_old_until([(path, 0)])
                     row.old_until = 0
                 row.checkpoint, row.state, row.barren = None, None, 0
-            file = SessionFile(PurePath(path), sidecar, self._wants_tool_results())
+            file = session_file(found, self._wants_tool_results())
             old_until = self._baseline.old_until(found, row.old_until)
             for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
                 yield piece

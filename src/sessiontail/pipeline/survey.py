@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import PurePath
@@ -12,7 +13,7 @@ from sessiontail.harnesses.registry import detect
 from sessiontail.pipeline.parsing import SLICE_BYTES, Slice, feed
 from sessiontail.tail.base import Tail, UnreadableError
 from sessiontail.tail.kinds import open_tail
-from sessiontail.timestamps import EPOCH
+from sessiontail.timestamps import EPOCH, estimate
 from sessiontail.watch.sweep import Found, Stamp, stamp_of
 
 _HEAD_RECORDS = (8, 1000)  # a file may open with any amount of bookkeeping
@@ -41,7 +42,7 @@ def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
             return None
         if adapter.rows:  # it holds all of its sessions, in their order
             return Survey(adapter, EPOCH)
-        parser, seen = adapter.parser(SessionFile(path, sidecar), None), Slice(0)
+        parser, seen = adapter.parser(session_file(found), None), Slice(0)
         for record in itertools.chain(head, itertools.islice(records, _HEAD_RECORDS[-1])):
             feed(parser, record, seen, 0)
             if _birth(seen):
@@ -50,6 +51,18 @@ def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
     own = (session.id for session in reversed(seen.sessions) if not session.agent_id)
     cwd = next((session.cwd for session in seen.sessions if session.cwd), None)
     return Survey(adapter, _birth(seen), next(own, None), cwd=cwd)
+
+
+def session_file(found: Found, wants_tool_results: bool = False) -> SessionFile:
+    modified = estimate(found.stamp.mtime_ns / 1e9)
+    return SessionFile(PurePath(found.path), sidecar, wants_tool_results, _listing, modified)
+
+
+def _listing(folder: PurePath) -> list[PurePath]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder))]
+    except OSError:
+        return []
 
 
 def sidecar(path: PurePath) -> bytes:
