@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,6 +42,15 @@ def paragraph(text: str, *, indent: int = 0, marks: Sequence[tuple[int, int]] = 
         runs = groupby(line, marked.__contains__)
         shown = ((strong if bold else inert)("".join(text[i] for i in run)) for bold, run in runs)
         _echo(" " * indent + "".join(shown))
+
+
+def note(text: str, label: str = "") -> None:
+    """Our own words, wrapped beside a label. A path or an address stays whole, to be copied."""
+    wrapper = textwrap.TextWrapper(
+        max(min(_columns(), 100) - len(label), 20), break_long_words=False, break_on_hyphens=False
+    )
+    lines = (line for given in text.split("\n") for line in wrapper.wrap(inert(given)))
+    say(label + f"\n{' ' * len(label)}".join(lines))
 
 
 def strong(text: str) -> str:
