@@ -86,6 +86,7 @@ class Rows(NamedTuple):
     # reused), `changed` (ms since the epoch), `final` (if not, the row comes again once it is) and
     # `record` (JSON text).
     query: str
+    sessions: str  # a SELECT of each session's id and cwd
 
 
 class Problem(NamedTuple):

@@ -68,5 +68,6 @@ PARTS = Rows(
         '{{"context":' || {_CONTEXT} || ',"part":' || p.data || '}}' AS record
     FROM part p
         CROSS JOIN message m ON m.id = p.message_id
-        CROSS JOIN session s ON s.id = m.session_id"""
+        CROSS JOIN session s ON s.id = m.session_id""",
+    sessions="SELECT id, directory FROM session",
 )
