@@ -29,9 +29,7 @@ def install(profile: Profile) -> None:
     It gets this shell's folders and settings. Run this again after an upgrade, or when a variable
     such as HINDSIGHT_API_URL has changed.
     """
-    home, variables = profile.invocation.home, environment.capture(profile.invocation, BUILT_IN)
-    service.install(home, variables)
-    _report(service.status(home, variables))
+    install_service(profile.invocation)
     say("\nOld sessions are archived, but not sent until you run `sessiontail backfill`.")
 
 
@@ -58,6 +56,12 @@ def status(invocation: Invocation, as_json: bool) -> None:
         say("The service is not installed; `sessiontail service install` starts it.")
     if not found.running:
         click.get_current_context().exit(1)
+
+
+def install_service(invocation: Invocation) -> None:
+    variables = environment.capture(invocation, BUILT_IN)
+    service.install(invocation.home, variables)
+    _report(service.status(invocation.home, variables))
 
 
 def _report(found: service.Status) -> None:
