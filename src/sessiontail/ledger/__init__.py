@@ -3,7 +3,7 @@
 What always holds:
 - A checkpoint moves in the same transaction as the messages that it covers.
 - A key has one owner. The text of an excluded session is not here, only its keys.
-- A document's lines are only added to, in the order of their ids.
+- A document's lines are only added to, in the order of their ids, but for `resend` and a purge.
 - A delivery is written down before it is sent, and a document has one in flight to a bank.
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 from sessiontail.ledger import database
 from sessiontail.ledger.deliveries import Deliveries
 from sessiontail.ledger.documents import Documents
+from sessiontail.ledger.errands import Errands
 from sessiontail.ledger.files import Files
 from sessiontail.ledger.messages import Keys, Lines
 from sessiontail.ledger.spending import Spending
@@ -28,10 +29,14 @@ class Ledger:
         self.keys = Keys(connection)
         self.lines = Lines(connection)
         self.deliveries = Deliveries(connection)
+        self.errands = Errands(connection)
         self.spending = Spending(connection)
 
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self.connection)
+
+    def scrub(self) -> None:
+        database.scrub(self.connection)
 
     def release(self, number: int) -> None:
         """Have the messages that were held back from a document read again."""

@@ -54,6 +54,21 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def scrub(connection: sqlite3.Connection) -> None:
+    """Deleted text lingers in the search index, in the spare room of pages, and in the log."""
+    with transaction(connection):
+        connection.execute("INSERT INTO search (search) VALUES ('optimize')")
+    _patiently(connection, "VACUUM")
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _patiently(connection, "PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise LedgerError(
+                "Another program is reading the ledger, so deleted text is still in its log."
+                " Close that program, and run this again."
+            )
+        time.sleep(0.02)
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     try:

@@ -2,12 +2,17 @@
 
 import sqlite3
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
+Errand = Literal["erase", "redo", "relabel"]
+
 _PARKED_AFTER = 3
 _MOST_WAITING = 1000
-_PENDING = "(asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL)"
+_PENDING = (
+    "(asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL OR errand IS NOT NULL)"
+)
 _ROW = "document = ? AND server = ? AND bank = ?"
 
 
@@ -31,6 +36,9 @@ class Delivery(Struct):
     failures: int = 0
     retry_at: float = 0
     reason: str | None = None
+    errand: Errand | None = None
+    errand_number: int = 0
+    errand_begun: int = 0
 
     @property
     def key(self) -> tuple[int, str, str]:
@@ -38,7 +46,15 @@ class Delivery(Struct):
 
     @property
     def is_asked(self) -> bool:
-        return self.asked > self.delivered
+        return self.asked > self.delivered or self.errand is not None
+
+    @property
+    def has_begun_errand(self) -> bool:
+        return self.errand_begun == self.errand_number
+
+    @property
+    def may_have_arrived(self) -> bool:
+        return bool(self.delivered_at or self.operation or self.suspect or self.errand == "redo")
 
     @property
     def is_parked(self) -> bool:
@@ -59,19 +75,29 @@ class Deliveries:
     def to(self, server: str) -> list[Delivery]:
         return self._where("server = ?", [server])
 
+    def of(self, document: int) -> list[Delivery]:
+        return self._where("document = ?", [document])
+
     def any(self, server: str) -> bool:
         """Whether anything is queued or in flight."""
         return bool(self._pending(server, None, "true LIMIT 1"))
 
     def in_flight(self, server: str, only: Collection[int] | None = None) -> list[Delivery]:
-        return self._pending(server, only, "operation IS NOT NULL")
+        return self._pending(server, only, "operation IS NOT NULL AND errand IS NULL")
+
+    def with_errands(self, server: str, only: Collection[int] | None = None) -> list[Delivery]:
+        """The first of them, starting with those that the server is working on."""
+        order = "errand_begun != errand_number, failures > 0, errand = 'redo'"
+        return self._pending(
+            server, only, f"errand IS NOT NULL ORDER BY {order} LIMIT {_MOST_WAITING}"
+        )
 
     def waiting(self, server: str, asked: bool, only: Collection[int] | None) -> list[Delivery]:
         """The first of those that are not in flight, the latest sessions first."""
         return self._pending(
             server,
             only,
-            f"""operation IS NULL AND (asked > delivered) = {asked} ORDER BY
+            f"""operation IS NULL AND errand IS NULL AND (asked > delivered) = {asked} ORDER BY
             failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC, document
             LIMIT {_MOST_WAITING}""",
         )
@@ -103,6 +129,14 @@ class Deliveries:
 
     def doubt(self, delivery: Delivery) -> None:
         self._set(delivery, "delivered = 0, suspect = 1")
+
+    def lose_count(self, document: int, lines: int) -> None:
+        """The document was rebuilt to so many lines, and only the server can tell which it has."""
+        self._db.execute(
+            """UPDATE deliveries SET asked = (asked > delivered) * ?, delivered = 0, sent = 0
+            WHERE document = ?""",
+            [lines, document],
+        )
 
     def wait_again(self, delivery: Delivery, now: float) -> None:
         self._set(delivery, "live_since = ?", now)

@@ -50,6 +50,9 @@ class Lines:
             [document, newest],
         )
 
+    def remove(self, document: int) -> None:
+        self._db.execute("DELETE FROM lines WHERE document = ?", [document])
+
     def of(self, document: int) -> list[Line]:
         rows = self._db.execute(
             """SELECT role, content, timestamp, key, ancestor FROM lines

@@ -88,10 +88,18 @@ _FIRST = (
         failures INTEGER NOT NULL DEFAULT 0,
         retry_at REAL NOT NULL DEFAULT 0,
         reason TEXT,
+        errand TEXT,                            -- erase, redo or relabel; it goes before all else
+        errand_number INTEGER NOT NULL DEFAULT 0,   -- rises with each request
+        errand_begun INTEGER NOT NULL DEFAULT 0,    -- the number that was put to the server
         PRIMARY KEY (document, server, bank)
     ) WITHOUT ROWID""",
     """CREATE INDEX deliveries_pending ON deliveries (server)
-        WHERE asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL""",
+        WHERE asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL
+        OR errand IS NOT NULL""",
+    """CREATE TABLE redos (
+        document INTEGER PRIMARY KEY REFERENCES documents,
+        notes BLOB NOT NULL                     -- JSON
+    )""",
     """CREATE TABLE spending (
         day TEXT PRIMARY KEY,
         tokens INTEGER NOT NULL DEFAULT 0,
