@@ -27,6 +27,7 @@ COMMANDS = {
         "verify": "Compare the server's documents with the archive.",
     },
     "Set up": {
+        "config": "Show the settings in effect, or the rules for a folder.",
         "service": "Install or remove the background service.",
     },
 }

@@ -17,8 +17,13 @@ _MOST_LISTED = 10
 
 
 def size_of(backlog: Backlog) -> str:
-    totals = backlog.totals()
-    return (
+    totals, theirs = backlog.totals(), backlog.by_peers
+    spared = (
+        f"Another tool has retained {count(theirs['messages'], 'message')} of"
+        f" {count(theirs['sessions'], 'session')} already: about"
+        f" {count(theirs['tokens'], 'token')} saved.\n"
+    )
+    return (spared if theirs else "") + (
         f"{count(totals['messages'], 'new message')} in {count(totals['sessions'], 'session')}:"
         f" about {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
         f" about {count(totals['llm_tokens'], 'token')} for them."
@@ -37,6 +42,7 @@ def say_left_out(backlog: Backlog) -> None:
         (counts["secrets"], "secret", "replaced by [REDACTED:…]"),
         *((len(documents), "session", reason) for reason, documents in backlog.excluded.items()),
         (backlog.up_to_date, "session", "retained already"),
+        (backlog.by_peers["messages"], "message", "retained already by another tool"),
         (backlog.over_limit, "session", "beyond --max-tokens"),
     ]
     if rows := [row for row in rows if row[0]]:

@@ -3,6 +3,7 @@
 `backfill` does this on the ledger and `preview` on a copy, so the two cannot disagree.
 """
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,9 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sessiontail.drivers.selection import Selection, within
+from sessiontail.flusher.predecessors import retained_by_peers
+from sessiontail.hindsight.client import Client
+from sessiontail.hindsight.errors import RejectedError, ServerError
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import Reported
-from sessiontail.model import Document
+from sessiontail.model import Document, Line
 from sessiontail.pipeline.archiving import Counted, Tally
 from sessiontail.pipeline.reader import Reader
 from sessiontail.pipeline.sources import Sources
@@ -35,10 +39,11 @@ class Entry:
     known: int  # lines that are retained already
     tokens: int
     llm_tokens: int
+    theirs: int = 0  # of the other lines, those that another tool has put in the bank
 
     @property
     def new(self) -> int:
-        return self.document.line_count - self.known
+        return self.document.line_count - self.known - self.theirs
 
 
 @dataclass
@@ -47,6 +52,7 @@ class Backlog:
     entries: list[Entry] = field(default_factory=list)
     over_limit: int = 0  # sessions beyond --max-tokens
     up_to_date: int = 0
+    by_peers: Counter[str] = field(default_factory=Counter)  # sessions, messages and tokens
     excluded: dict[str, list[Document]] = field(default_factory=dict)  # by reason
     counts: Counter[Counted] = field(default_factory=Counter)
     problems: list[Reported] = field(default_factory=list)
@@ -67,7 +73,10 @@ class Scope:
     max_tokens: int | None = None
 
 
-def gather(ledger: Ledger, profile: Profile, scope: Scope, progress: Progress) -> Backlog:
+def gather(
+    ledger: Ledger, profile: Profile, scope: Scope, progress: Progress, client: Client | None = None
+) -> Backlog:
+    """With a client, what other tools have retained already is left out."""
     reader, found = Reader(ledger, profile, scope.sources), list(sweep(scope.sources.roots))
     changed = reader.notice(found)
     with progress("Reading", sum(file.stamp.size for file in changed)) as advance:
@@ -76,7 +85,7 @@ def gather(ledger: Ledger, profile: Profile, scope: Scope, progress: Progress) -
     paths = {file.path for file in found}
     backlog = Backlog(files=len(paths))
     backlog.problems = [each for each in ledger.files.problems() if each.path in paths]
-    _sort_out(backlog, ledger, profile, scope, reader.tally)
+    _sort_out(backlog, ledger, profile, scope, reader.tally, _Peers(ledger, client))
     return backlog
 
 
@@ -95,8 +104,33 @@ def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     )
 
 
+class _Peers:
+    def __init__(self, ledger: Ledger, client: Client | None) -> None:
+        self._ledger, self._client = ledger, client
+
+    def retained(self, document: Document, bank: str, lines: list[Line]) -> set[int]:
+        """If that is all of it, the session is noted as retained."""
+        if not (client := self._client):
+            return set()
+        try:
+            theirs = retained_by_peers(self._ledger, client, bank, document, dict(enumerate(lines)))
+        except RejectedError:
+            return set()
+        except ServerError:  # the estimate may then be too high; sending looks again
+            self._client = None
+            return set()
+        if len(theirs) == len(lines):
+            deliveries = self._ledger.deliveries
+            with self._ledger.transaction():
+                delivery = deliveries.get(document.number, client.url, bank)
+                if not delivery.operation:
+                    deliveries.ask(*delivery.key, len(lines))
+                    deliveries.finish(delivery, len(lines), delivery.server_hash, time.time())
+        return theirs
+
+
 def _sort_out(
-    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally
+    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, peers: _Peers
 ) -> None:
     router, server = Router(profile, ledger.documents.find), profile.server
     documents = within(ledger, scope.sources.named, ledger.documents.all())
@@ -115,15 +149,23 @@ def _sort_out(
         if known >= document.line_count:
             backlog.up_to_date += bool(document.line_count)
             continue
-        lines = [jsonl.encode(line) for line in ledger.lines.of(document.number)]
+        archived = ledger.lines.of(document.number)[: document.line_count]
+        theirs = peers.retained(document, route.bank, archived)
+        lines = [jsonl.encode(line) for n, line in enumerate(archived) if n not in theirs]
+        if spared := [jsonl.encode(archived[n]) for n in theirs if n >= known]:
+            backlog.by_peers.update(sessions=1, messages=len(spared), tokens=jsonl.tokens(spared))
+        sent = known - (len(theirs) - len(spared))
+        if not lines:
+            continue
         title = title_of(document, ledger.lines.opening(document.number))
         entry = Entry(
             document,
             route,
             title,
             known,
-            jsonl.tokens(lines[known:]),
-            jsonl.llm_tokens(lines, known),
+            jsonl.tokens(lines[sent:]),
+            jsonl.llm_tokens(lines, sent),
+            len(spared),
         )
         tokens += entry.tokens
         if scope.max_tokens is not None and tokens > scope.max_tokens:

@@ -6,6 +6,7 @@ another machine, the ancestor or a sibling may have delivered those messages lon
 
 from collections.abc import Iterator
 
+from sessiontail.flusher.predecessors import retained_by_peers
 from sessiontail.flusher.reconcile import not_held_by
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.wire import Stored
@@ -16,6 +17,8 @@ from sessiontail.model import Document, Line, document_id
 def deliverable(ledger: Ledger, client: Client, bank: str, document: Document) -> dict[int, Line]:
     """The document's lines that belong in its copy on the server, by index."""
     lines = dict(enumerate(ledger.lines.of(document.number)[: document.line_count]))
+    for index in retained_by_peers(ledger, client, bank, document, lines):
+        del lines[index]
     copies = {index: line for index, line in lines.items() if line.ancestor}
     ancestors = {line.ancestor for line in copies.values() if line.ancestor}
     for relative in _relatives(client, bank, document, ancestors):

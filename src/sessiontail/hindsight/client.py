@@ -1,5 +1,6 @@
 """The few routes of Hindsight that we use."""
 
+import functools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +9,7 @@ from urllib.parse import quote
 
 from sessiontail.hindsight import wire
 from sessiontail.hindsight.asking import Question, Recalled, Reflection
+from sessiontail.hindsight.catalogue import Catalogue
 from sessiontail.hindsight.errors import AbsentError, RefusedError, RejectedError
 from sessiontail.hindsight.transport import Transport
 
@@ -83,6 +85,10 @@ class Client(Transport):
                 offset += len(page.items)
                 if len(page.items) < _PAGE_SIZE:
                     return
+
+    @functools.cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.documents)
 
     def chunk_size(self, bank: str) -> int | None:
         """None if the bank is new, or the server does not tell."""

@@ -42,6 +42,8 @@ class Listed(Struct):
     id: str
     content_hash: str | None = None
     tags: list[str] = []
+    updated_at: str = ""
+    document_metadata: dict[str, object] | None = None
 
 
 class Stored(Listed):

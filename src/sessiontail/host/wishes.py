@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -76,7 +77,7 @@ def _repository(file: Path, data: dict[str, Any]) -> Wish:
     try:
         settings = validate(Repository, data, file)
     except SettingsError as error:
-        raise SettingsError(str(error).replace("Did you", f"{_REPOSITORY_KEYS} Did you")) from None
+        raise SettingsError(re.sub("Did you mean .*", _REPOSITORY_KEYS, str(error))) from None
     return Wish(
         file=str(file),
         held=None if settings.retain else f"turned off by {file}",

@@ -89,7 +89,10 @@ class Surroundings:
 
     def _sidecars(self, document: Document, cwd: str) -> Iterable[Wish]:
         invocation, paths = self._profile.invocation, self._ledger.files.paths_of(document.number)
-        keys = peers.file_keys(paths, invocation.home, invocation.env)
+        spelt = (
+            s for path in paths for s in peers.spellings(path, invocation.home, invocation.env)
+        )
+        keys = map(peers.file_key, spelt)
         return filter(None, (wishes.pi_hindsight_wish(cwd, key) for key in keys))
 
     def _cleaned(self, wish: Wish) -> Wish:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path, PureWindowsPath
 
@@ -14,7 +14,7 @@ _DOCUMENT_IDS = [
         r"(?:conversation|chat):(.+)",  # Hindsight's plugin: live, and imported
         r"session:(.+)",  # epimetheus's early releases
         r"pi-import:(.+?):leaf:.+",  # pi-hindsight, imported
-        r"pi-session:(.+)",  # pi-hindsight, live: one of `file_keys`
+        r"pi-session:(.+)",  # pi-hindsight, live: a `file_key`
         r"([^:]+)-\d{13}",  # omp, a few turns at a time
         r"([^:]+)",  # omp and epimetheus
     )
@@ -30,13 +30,13 @@ def session_keys(document_id: str, metadata: Mapping[str, object]) -> set[str]:
     return keys - {""}
 
 
-def file_keys(paths: Iterable[str], home: Path, env: Mapping[str, str]) -> list[str]:
-    """pi-hindsight knows a session by a hash of its path, in which links are not resolved."""
-    agents = (env.get("PI_CODING_AGENT_DIR"), home / ".pi/agent", home / ".omp/agent")
-    roots = [re.sub("^~(?=/)", lambda _: str(home), str(agent)) for agent in agents if agent]
-    spellings = (
-        spelling
-        for path in paths
-        for spelling in (path, *(Path(root, "sessions", *Path(path).parts[-2:]) for root in roots))
-    )
-    return list(dict.fromkeys(sha256(os.fsencode(each)).hexdigest()[:16] for each in spellings))
+def file_key(path: str | Path) -> str:
+    """pi-hindsight knows a session by a hash of its path."""
+    return sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def spellings(path: str, home: Path, env: Mapping[str, str]) -> list[Path]:
+    """How pi may have written a session's path: it resolves no links, and we do."""
+    named = re.sub("^~(?=/)", lambda _: str(home), env.get("PI_CODING_AGENT_DIR", ""))
+    agents = filter(None, [named, str(home / ".pi/agent"), str(home / ".omp/agent")])
+    return [Path(path), *(Path(agent, "sessions", *Path(path).parts[-2:]) for agent in agents)]

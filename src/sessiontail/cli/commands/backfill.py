@@ -1,4 +1,5 @@
 import dataclasses
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from sessiontail.drivers.backlog import Backlog, Scope, gather
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SessiontailError
+from sessiontail.flusher.flusher import connect
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.pipeline.sources import Sources
 from sessiontail.settings.profile import Profile
@@ -51,7 +53,8 @@ def command(
         return
     try:
         with open_ledger(profile.state) as ledger:
-            backlog = gather(ledger, profile, scope, progress)
+            with connect(profile) if profile.server else nullcontext() as client:
+                backlog = gather(ledger, profile, scope, progress, client)
             outcome = _send(ledger, profile, backlog, yes, wait=not no_wait)
     except KeyboardInterrupt:
         raise SessiontailError(
@@ -100,6 +103,9 @@ def _summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> dict[str, 
         "left_out": {
             **{kind: backlog.counts[kind] for kind in ("copies", "filtered", "secrets")},
             "excluded": {why: len(documents) for why, documents in backlog.excluded.items()},
+            "other_tools": {
+                key: backlog.by_peers[key] for key in ("sessions", "messages", "tokens")
+            },
             "over_limit": backlog.over_limit,
             "unread": len(backlog.problems),
         },

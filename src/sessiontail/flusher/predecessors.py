@@ -1,0 +1,66 @@
+"""Keeps a message from being sent when another tool has put it in the bank under its own id.
+
+Their documents are only ever read.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from sessiontail import timestamps
+from sessiontail.flusher.reconcile import not_held_by
+from sessiontail.hindsight.client import Client
+from sessiontail.hindsight.wire import Listed, Stored
+from sessiontail.ledger import Ledger
+from sessiontail.model import Document, Line
+from sessiontail.policy import peers, transcripts
+
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def retained_by_peers(
+    ledger: Ledger, client: Client, bank: str, document: Document, lines: dict[int, Line]
+) -> set[int]:
+    """The indexes of the lines that are no newer than another tool's copy of the session."""
+    keys = [_key(document.id)]
+    if document.harness in peers.PI_HARNESSES:
+        keys += map(peers.file_key, ledger.files.paths_of(document.number))
+    covered = _covered(client, bank, keys, lines)
+    for ancestor in {line.ancestor for line in lines.values() if line.ancestor}:
+        copies = {index: line for index, line in lines.items() if line.ancestor == ancestor}
+        covered |= _covered(client, bank, [_key(ancestor)], copies)
+    if covered and (ours := client.document(bank, document.id)):
+        # What we delivered before the other tool got that far stays in our document.
+        newer = (line for index, line in lines.items() if index not in covered)
+        return set(not_held_by(ours, newer, {index: lines[index] for index in sorted(covered)}))
+    return covered
+
+
+def _covered(client: Client, bank: str, keys: list[str], lines: dict[int, Line]) -> set[int]:
+    names = client.catalogue.find(bank, _session_keys, keys)
+    copies = filter(None, (client.document(bank, name) for name in names))
+    reach = max((_reach(copy, list(lines.values())) for copy in copies), default=0)
+    return set(list(lines)[:reach])
+
+
+def _reach(copy: Stored, lines: list[Line]) -> int:
+    """A copy holds nothing said after it was written. Without its text, that is all we know."""
+    written = timestamps.normal(copy.updated_at)
+    if copy.original_text is None:
+        return len(_until(written or "", lines))
+    if written:
+        lines = _until(timestamps.of(datetime.fromisoformat(written) + _CLOCK_SKEW), lines)
+    return transcripts.reach(transcripts.turns_of(copy.original_text), lines)
+
+
+def _until(moment: str, lines: list[Line]) -> list[Line]:
+    return list(takewhile(lambda line: line.timestamp <= moment, lines))
+
+
+def _session_keys(listed: Listed) -> Iterable[str]:
+    return peers.session_keys(listed.id, listed.document_metadata or {})
+
+
+def _key(document_id: str) -> str:
+    """Not the session id, which a subagent may share with its parent."""
+    return document_id.partition(":")[2]
