@@ -69,6 +69,29 @@ class Client(Transport):
         with suppress(RejectedError):  # it is gone already
             self.request("DELETE", _path(bank, "operations", operation_id, "delete"), object)
 
+    def tasks(self, bank: str) -> list[wire.Task]:
+        """Every operation that holds, or is writing, a document's text."""
+        found: list[wire.Task] = []
+        with suppress(AbsentError):
+            while True:
+                params = {"type": "retain", "limit": _PAGE_SIZE, "offset": len(found)}
+                page = self.request("GET", _path(bank, "operations"), wire.Tasks, params=params)
+                found += page.operations
+                if len(page.operations) < _PAGE_SIZE:
+                    break
+        return found
+
+    def delete_document(self, bank: str, document_id: str) -> None:
+        with suppress(AbsentError):
+            self.request("DELETE", _path(bank, "documents", document_id), object, seconds=120)
+
+    def reprocess(self, bank: str, document_id: str) -> None:
+        self.request("POST", _path(bank, "documents", document_id, "reprocess"), wire.Accepted)
+
+    def retag(self, bank: str, item: dict[str, Any]) -> None:
+        body = {name: item[name] for name in ("tags", "observation_scopes")}
+        self.request("PATCH", _path(bank, "documents", item["document_id"]), object, json=body)
+
     def document(self, bank: str, document_id: str) -> wire.Stored | None:
         with suppress(AbsentError):
             return self.request("GET", _path(bank, "documents", document_id), wire.Stored)

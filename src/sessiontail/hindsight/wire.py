@@ -1,5 +1,9 @@
 """The parts of the server's answers that we read."""
 
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -38,6 +42,24 @@ class Operation(Struct):
         return next(filter(None, causes), self.status)
 
 
+class Task(Struct):
+    """A child operation, as the bank lists it."""
+
+    id: str
+    status: str
+    created_at: datetime
+    document_id: str | None = None
+    error_message: str | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self.status in ("pending", "processing")
+
+
+class Tasks(Struct):
+    operations: list[Task]
+
+
 class Listed(Struct):
     id: str
     content_hash: str | None = None
@@ -48,6 +70,16 @@ class Listed(Struct):
 
 class Stored(Listed):
     original_text: str | None = None  # None in a bank that stores no text
+    retain_params: dict[str, Any] | None = None
+    observation_scopes: Any = None
+
+    @property
+    def context(self) -> object:
+        return (self.retain_params or {}).get("context")
+
+    def is_labelled_as(self, item: Mapping[str, Any]) -> bool:
+        theirs = set(self.tags), self.context, self.observation_scopes
+        return theirs == (set(item["tags"]), item["context"], item["observation_scopes"])
 
 
 class Page(Struct):
