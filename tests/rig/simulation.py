@@ -33,17 +33,20 @@ class Simulation:
     def start(self):
         """Start the service, or start it again with nothing but its ledger."""
         self.stop()
-        self._process.enter_context(mock.patch("time.time", lambda: self.now))
+        self._process.enter_context(mock.patch("time.time", self.clock))
         self.profile = load_profile(Invocation(os.environ | self.machine.env))
         self.ledger = self._process.enter_context(open_ledger(self.profile.state))
         self.sources = Sources(self.profile)
-        with mock.patch("time.time", lambda: 0):  # the files' own times are not simulated
-            Baseline(self.ledger).draw(self.sources.roots)
+        with mock.patch("time.time", return_value=0):  # the files' own times are not simulated
+            Baseline(self.ledger).draw(self.sources.roots, self.sources.adapters)
         self.reader = Reader(self.ledger, self.profile, self.sources)
         if self.profile.server:
             client = self._process.enter_context(connect(self.profile))
-            self.flusher = Flusher(self.ledger, self.profile, client, lambda: self.now)
+            self.flusher = Flusher(self.ledger, self.profile, client, self.clock)
         return self
+
+    def clock(self):
+        return self.now
 
     def stop(self):
         self._process.close()

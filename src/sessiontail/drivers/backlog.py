@@ -84,7 +84,8 @@ def gather(
             advance(size)
     paths = {file.path for file in found}
     backlog = Backlog(files=len(paths))
-    backlog.problems = [each for each in ledger.files.problems() if each.path in paths]
+    named = {root.path for root in scope.sources.named}
+    backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
     _sort_out(backlog, ledger, profile, scope, reader.tally, _Peers(ledger, client))
     return backlog
 

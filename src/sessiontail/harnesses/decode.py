@@ -13,6 +13,7 @@ MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MOST_FALSE_STARTS = 200  # bounds the work that one damaged line can cause
 _lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _PADDING = re.compile(r"[\s\0\ufeff]*")
+_LAST_COMMA = re.compile(r",\s?\}\s{0,3}\Z")  # as an edit by hand leaves
 # Inside a record, an object follows a colon, a comma or a bracket. So may a record after a cut.
 _OBJECT = re.compile(r'\{\s*"')
 
@@ -24,7 +25,7 @@ class Salvage(NamedTuple):
 
 def salvage(line: bytes) -> Salvage:
     """Find the whole records in a line that was cut, spliced, padded or badly encoded."""
-    text = line.decode("utf-8", "replace")
+    text = _LAST_COMMA.sub("}", line.decode("utf-8", "replace"))
     records: list[bytes] = []
     position = _skip_padding(text, 0)
     while position < len(text):

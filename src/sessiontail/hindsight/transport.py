@@ -37,12 +37,13 @@ _REFUSALS = {
 class Transport:
     def __init__(self, url: str, key: str | None, redact: Callable[[str], str]) -> None:
         self.url, self._redact = url, redact
+        secure = url.startswith("https:")  # loading the certificates takes long
         try:
             self._http = httpx.Client(
                 base_url=url,
                 headers={"Authorization": f"Bearer {key}"} if key else {},
                 # Given a transport, httpx leaves out the proxies that the environment names.
-                transport=httpx.HTTPTransport() if _is_loopback(url) else None,
+                transport=httpx.HTTPTransport(verify=secure) if _is_loopback(url) else None,
             )
         except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
             raise SettingsError(

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -78,12 +78,18 @@ class Files:
         rows = ((file, *problem) for problem in problems)
         self._db.executemany("INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?)", rows)
 
-    def problems(self) -> list[Reported]:
+    def problems(self, named: Container[str] = ()) -> list[Reported]:
+        """Harnesses keep other JSON files beside their sessions: those count only if `named`."""
         rows = self._db.execute(
             """SELECT path, harness, harness_version, line, kind, detail
             FROM problems JOIN files ON file = id ORDER BY path, line"""
         )
-        return [Reported(os.fsdecode(row[0]), row[1], row[2], Problem(*row[3:])) for row in rows]
+        found = (Reported(os.fsdecode(row[0]), row[1], row[2], Problem(*row[3:])) for row in rows)
+        return [
+            each
+            for each in found
+            if each.path in named or each.problem.kind != "unknown" or each.path[-5:] != ".json"
+        ]
 
     def watched(self) -> dict[str, float]:
         """Each root that `watch` has met, and when."""

@@ -10,6 +10,7 @@ from sessiontail.ledger import Ledger
 from sessiontail.pipeline.survey import survey
 from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.database import last_change
+from sessiontail.tail.kinds import is_packed
 from sessiontail.tail.sqlite import is_database
 from sessiontail.watch.sweep import Found, Root, is_within, sweep
 
@@ -33,10 +34,12 @@ class Baseline:
 
     def old_until(self, found: Found, noted_end: int) -> float:
         since = self._since(found.path)
-        # An old file that was moved or copied in keeps its time.
-        if since is None or found.stamp.mtime_ns / 1e9 < since - _MTIME_SLACK:
+        if since is None:
             return math.inf
-        return math.inf if found.stamp.size == noted_end else noted_end
+        # An old file that was moved or copied in keeps its time.
+        if found.stamp.mtime_ns / 1e9 < since - _MTIME_SLACK or found.stamp.size == noted_end:
+            return _end_when_found(found)
+        return noted_end
 
     def _ends(self, root: Root, adapters: Mapping[str, Adapter]) -> Iterator[tuple[str, int]]:
         for found in sweep([root]):
@@ -47,6 +50,13 @@ class Baseline:
     def _since(self, path: str) -> float | None:
         watched = self._watched.items()
         return min((since for root, since in watched if is_within(path, root)), default=None)
+
+
+def _end_when_found(found: Found) -> float:
+    """The file may have grown while it waited for its turn."""
+    if is_packed(found.path):
+        return math.inf
+    return found.stamp.mtime_ns / 1e6 if is_database(found.path) else found.stamp.size
 
 
 def _end(found: Found, adapters: Mapping[str, Adapter]) -> int:

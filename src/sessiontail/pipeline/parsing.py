@@ -102,8 +102,10 @@ def feed(
 
 
 def _feed_unfinished(parser: Parser[Any], tail: Tail, piece: Slice) -> None:
-    found = salvage(tail.unfinished)
-    if not found.complete:
+    # A huge line that is still being written is met at every look, so rule it out cheaply.
+    ends_well = tail.unfinished[-256:].rstrip(b"\0\t\r ")[-1:] in (b"}", b"")
+    found = salvage(tail.unfinished) if ends_well else None
+    if not found or not found.complete:
         piece.report(Problem(tail.line + 1, "unfinished", "the last line is not complete"))
         return
     for record in found.records:

@@ -14,7 +14,7 @@ _LONGEST_BRIEF = 200
 _DEEPEST_ARGUMENT = 20
 # What a call was for and what it touched. Never a file's body or a subagent's prompt.
 _TELLING_ARGUMENTS = (
-    *("description", "task_name", "skill", "command", "cmd", "pattern", "query", "url"),
+    *("description", "task_name", "i", "skill", "command", "cmd", "pattern", "query", "url"),
     *("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path"),
 )
 
@@ -68,7 +68,7 @@ def _call(part: Part, content: Content, redactor: Redactor) -> Kept | None:
     if not isinstance(arguments, dict):
         detail = _flat(arguments)
     elif brief:
-        detail = ": ".join(
+        detail = " | ".join(
             [_flat(arguments[key]) for key in _TELLING_ARGUMENTS if key in arguments]
         )
     else:

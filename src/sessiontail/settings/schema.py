@@ -143,7 +143,10 @@ class Flush(Section):
         description="How long a busy session waits before its whole chunks are sent.",
     )
     max_tokens_per_day: int = Field(
-        default=2_000_000, ge=0, description="Document tokens that `watch` may send in a day."
+        default=2_000_000,
+        ge=0,
+        strict=False,
+        description="Document tokens that `watch` may send in a day.",
     )
 
 

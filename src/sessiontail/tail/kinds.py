@@ -14,5 +14,12 @@ _BY_SUFFIX: dict[str, type[Tail]] = {".zst": PackedTail, ".gz": PackedTail, ".js
 def open_tail(path: str, checkpoint: bytes | None = None, rows: Rows | None = None) -> Tail:
     if is_database(path):
         return DatabaseTail(path, checkpoint, rows)
-    kind = next((tail for end, tail in _BY_SUFFIX.items() if path.endswith(end)), PlainTail)
-    return kind(path, None if rows else checkpoint)  # a database may have been emptied
+    return _kind(path)(path, None if rows else checkpoint)  # a database may have been emptied
+
+
+def is_packed(path: str) -> bool:
+    return _kind(path) is PackedTail
+
+
+def _kind(path: str) -> type[Tail]:
+    return next((tail for end, tail in _BY_SUFFIX.items() if path.lower().endswith(end)), PlainTail)

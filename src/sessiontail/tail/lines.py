@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,6 +12,7 @@ from sessiontail.tail.base import LONGEST_RECORD, Tail
 
 _BUFFER = 256 * 1024
 _SAMPLE = 4096  # lines end alike, so a short sample proves little
+_ARRAY = re.compile(rb"\s*\[\s*\{")
 
 
 class _Sample(msgspec.Struct, array_like=True):
@@ -79,7 +81,12 @@ class PlainTail(LineTail):
             self._resume(msgspec.msgpack.decode(checkpoint, type=_Checkpoint))
         stream.seek(self.position)
 
-    def checkpoint(self) -> bytes:
+    def records(self) -> Iterator[bytes | None]:
+        return self._elements() or super().records()
+
+    def checkpoint(self) -> bytes | None:
+        if not self._last:
+            return None
         status, last = self._status, self._last[-_SAMPLE:]
         head = _sample(0, self._head[: self.position])
         return msgspec.msgpack.encode(
@@ -89,6 +96,18 @@ class PlainTail(LineTail):
                 last=_sample(self._last_end - len(last), last),
             )
         )
+
+    def _elements(self) -> Iterator[bytes] | None:
+        """The records of a file that was saved as one array, as `jq --slurp` does."""
+        if self.resumed or not _ARRAY.match(self._head) or self._size > LONGEST_RECORD:
+            return None
+        try:
+            elements = msgspec.json.decode(self._stream.read(), type=list[msgspec.Raw])
+        except (msgspec.DecodeError, RecursionError):
+            self._stream.seek(0)
+            return None
+        self.position = self._status.st_size
+        return map(bytes, elements)
 
     def _resume(self, saved: _Checkpoint) -> None:
         status, last = self._status, self._read_at(saved.last.start, saved.last.length)

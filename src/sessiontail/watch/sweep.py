@@ -1,5 +1,6 @@
 """Finds session files by `stat` alone. This is the mechanism: events only make it prompt."""
 
+import functools
 import os
 import stat
 import time
@@ -22,7 +23,10 @@ class Root(NamedTuple):
     format: str | None = None  # without one, each file's content decides
 
     def holds(self, path: str) -> bool:
-        return is_within(path, self.path) and (path == self.path or path.endswith(self.suffixes))
+        return is_within(path, self.path) and (path == self.path or self.fits(path))
+
+    def fits(self, name: str) -> bool:
+        return name.endswith(self.suffixes) or name.lower().endswith(self.suffixes)
 
 
 class Stamp(NamedTuple):
@@ -95,17 +99,23 @@ def _walk(root: Root) -> Iterator[str]:
             with os.scandir(folder) as listing:
                 entries = [(entry, _is_folder(entry)) for entry in listing]
         except OSError as error:
-            log.debug("cannot list folder", path=folder, cause=error.strerror)
+            if not isinstance(error, FileNotFoundError):
+                _warn_once(folder, error.strerror)
             continue
         for entry, is_folder in entries:
             if not is_folder:
-                if entry.name.endswith(root.suffixes):
+                if root.fits(entry.name):
                     yield entry.path
             elif not entry.is_symlink():
                 folders.append(entry.path)
             elif _leads_somewhere_new(target := os.path.realpath(entry.path), linked):
                 linked.add(target)
                 folders.append(entry.path)
+
+
+@functools.lru_cache(maxsize=1024)
+def _warn_once(folder: str, cause: str | None) -> None:
+    log.warning("cannot list a folder, so its sessions are not read", path=folder, cause=cause)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
