@@ -4,6 +4,7 @@ A harness writes session files of records. An adapter turns records into message
 messages make a document of lines, and a delivery takes those lines to a bank.
 """
 
+from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -11,6 +12,9 @@ from msgspec import Struct
 Role = Literal["user", "assistant", "delegator", "tool", "summary"]
 Kind = Literal["user", "assistant", "delegator", "thinking", "tool_call", "tool_result", "summary"]
 Relation = Literal["fork", "subagent"]
+
+_LONGEST_ID = 500  # characters; near 2,700 bytes the server's index fails
+_ROUTES = ("/chunks", "/history")  # below a document's URL
 
 
 class Parent(Struct, frozen=True):
@@ -134,4 +138,9 @@ class Document(Struct, kw_only=True):
 
 
 def document_id(harness: str, session_id: str, agent_id: str | None = None) -> str:
-    return f"{harness}:{session_id}:{agent_id}" if agent_id else f"{harness}:{session_id}"
+    """An id that the server could not store or give back is cut short, and ends in its digest."""
+    id = f"{harness}:{session_id}:{agent_id}" if agent_id else f"{harness}:{session_id}"
+    if len(id) <= _LONGEST_ID and id.isprintable() and not id.endswith(_ROUTES):
+        return id
+    digest = sha256(id.encode(errors="surrogatepass")).hexdigest()[:16]
+    return f"{''.join(filter(str.isprintable, id[:80]))}-{digest}"

@@ -1,6 +1,7 @@
 """The built-in harnesses, and which of them wrote a file."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -41,4 +42,6 @@ def _objects(line: bytes) -> Iterator[Any]:
     try:
         yield msgspec.json.decode(line)
     except MALFORMED:
-        yield from map(msgspec.json.decode, salvage(line).records)
+        for record in salvage(line).records:
+            with suppress(*MALFORMED):  # the two decoders differ in how deep they go
+                yield msgspec.json.decode(record)

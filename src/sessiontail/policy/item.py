@@ -46,12 +46,13 @@ def retain_item(
         if value
     }
     scopes = settings.observation_scopes
+    context = "\n".join(filter(None, [title, route.context])).replace("\0", " ")
     return {
         "document_id": document.id,
         "content": "\n".join(lines),
         "update_mode": "append" if append else "replace",
         "timestamp": document.started_at,
-        "context": redactor.redact("\n".join(filter(None, [title, route.context])))[0],
+        "context": redactor.redact(context)[0],
         "tags": list(dict.fromkeys([*tags.values(), "store_method:auto", *route.tags])),
         "observation_scopes": scopes if isinstance(scopes, str) else _fill(scopes, tags),
     }
