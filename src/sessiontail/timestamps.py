@@ -25,5 +25,22 @@ def normal(value: object) -> str | None:
     return text if EPOCH <= text < _PLACEHOLDERS_FROM else None
 
 
+def local(timestamp: str | None) -> str:
+    """For people: 2026-03-01 10:00, in this machine's zone."""
+    try:
+        return f"{datetime.fromisoformat(timestamp or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError, OSError):
+        return timestamp or ""
+
+
+def estimate(seconds: float) -> str:
+    """A time that no file states, and another reading may not repeat. It has no milliseconds."""
+    return f"{(normal(seconds) or EPOCH)[:-5]}Z"
+
+
+def is_estimate(timestamp: str | None) -> bool:
+    return timestamp is not None and "." not in timestamp
+
+
 def of(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
