@@ -51,7 +51,9 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     created_at: str | None = None  # only orders files, where there is no `started_at`
     name: str | None = None  # never one taken over from another session; "" clears it
     upkeep: str | None = None  # what a machine made it for, in words for the user
-    reusable_id: bool = False  # another session may have this id; `started_at` tells them apart
+    reusable_id: bool = (
+        False  # another may have this id; `started_at`, else `cwd`, tells them apart
+    )
     ended: bool = False  # the harness has just closed it
     wish: Wish | None = None
 

@@ -90,6 +90,7 @@ class Adapter:
     # How the names of its session files end.
     suffixes: tuple[str, ...] = (".jsonl",)
     follows_links: bool = True
+    opt_in: bool = False  # it reads only what the settings or `--format` give it
     # For a database. `recognises` is then given its schema, and a row may be fed more than once.
     rows: Rows | None = None
     # The harness's command that takes up a session again, with {id} for the session's id.

@@ -1,6 +1,6 @@
 """The built-in harnesses, and which of them wrote a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -12,6 +12,7 @@ from sessiontail.harnesses import (
     codex,
     copilot_cli,
     gemini_cli,
+    notes,
     omp,
     opencode,
     pi,
@@ -19,6 +20,7 @@ from sessiontail.harnesses import (
 )
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import MALFORMED, salvage
+from sessiontail.settings.schema import Format
 
 # The first that recognises a file takes it, so a format stands before one that it resembles.
 BUILT_IN: tuple[Adapter, ...] = (
@@ -33,12 +35,26 @@ BUILT_IN: tuple[Adapter, ...] = (
 )
 
 
+def adapters_with(formats: Mapping[str, Format]) -> dict[str, Adapter]:
+    """Every adapter by its name. A described harness replaces a built-in one of the same name."""
+    adapters = {adapter.name: adapter for adapter in (*BUILT_IN, notes.ADAPTER)}
+    if formats:
+        from sessiontail.harnesses.declared import adapter_for  # JMESPath is slow to import
+
+        adapters |= {name: adapter_for(name, format) for name, format in formats.items()}
+    return adapters
+
+
 def detect(adapters: Iterable[Adapter], path: PurePath, head: Sequence[bytes]) -> Adapter | None:
-    records = [record for line in head for record in _objects(line) if isinstance(record, dict)]
+    records = list(objects_in(head))
     return next((adapter for adapter in adapters if adapter.recognises(path, records)), None)
 
 
-def _objects(line: bytes) -> Iterator[Any]:
+def objects_in(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    return (value for line in lines for value in _values(line) if isinstance(value, dict))
+
+
+def _values(line: bytes) -> Iterator[Any]:
     try:
         yield msgspec.json.decode(line)
     except MALFORMED:

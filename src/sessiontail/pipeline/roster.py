@@ -1,6 +1,7 @@
 """The documents that one slice touches, and what its sessions say of them."""
 
 from collections.abc import Iterable
+from zlib import crc32
 
 import structlog
 from msgspec.structs import replace
@@ -110,10 +111,18 @@ class Roster:
 
     def _id_of(self, session: Session) -> str:
         usual = document_id(self._harness, session.id, session.agent_id)
-        first = self._find(usual) if session.reusable_id and session.started_at else None
-        if not first or first.started_at in (None, session.started_at):
+        first = self._find(usual) if session.reusable_id else None
+        if first and session.started_at and first.started_at not in (None, session.started_at):
+            other = f"{usual}:{session.started_at}"
+        elif (
+            first
+            and not session.started_at
+            and session.cwd
+            and first.cwd not in (None, session.cwd)
+        ):
+            other = f"{usual}:{crc32(session.cwd.encode()):08x}"
+        else:
             return usual
-        other = f"{usual}:{session.started_at}"
         if not self._find(other):
             log.warning("two sessions share an id, so the later gets its own", document=other)
         return other

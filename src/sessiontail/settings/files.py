@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import json5
 from pydantic import BaseModel, ValidationError
@@ -93,7 +93,7 @@ def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[str]:
 
 def _nearest(model: type[BaseModel], place: Sequence[str | int]) -> str:
     """The closest key beside the wrong one, or one that is spelt the same in another section."""
-    keys = list(_keys(model, ()))
+    keys = list(_keys(model, (), [step for step in place if isinstance(step, str)]))
     *section, wrong = (step.lower() for step in place if isinstance(step, str))
 
     def closeness(key: tuple[str, ...]) -> float:
@@ -103,13 +103,17 @@ def _nearest(model: type[BaseModel], place: Sequence[str | int]) -> str:
     return ".".join(max(keys, key=closeness))
 
 
-def _keys(annotation: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _keys(annotation: Any, above: tuple[str, ...], place: list[str]) -> Iterator[tuple[str, ...]]:
+    if get_origin(annotation) is dict:  # the user names its entries
+        *section, _ = place
+        is_inside = tuple(section[: len(above)]) == above and section[len(above) :]
+        above = (*above, _key(section[len(above)]) if is_inside else "NAME")
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             yield (key := (*above, field.alias or name))
-            yield from _keys(field.annotation, key)
+            yield from _keys(field.annotation, key, place)
     for argument in get_args(annotation):
-        yield from _keys(argument, above)
+        yield from _keys(argument, above, place)
 
 
 def _dotted(place: Sequence[str | int]) -> str:

@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import math
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
 _CLOUD_HOST = "hindsight.vectorize.io"
+_MOST_CHOICES = 256
 _SCOPE_PLACEHOLDERS = ("agent", "basedir", "cwd", "harness", "parent", "project", "session")
 
 
@@ -69,9 +71,45 @@ def _folder_glob(glob: str) -> str:
     return glob
 
 
+def _expression(source: str) -> str:
+    from sessiontail.settings.expressions import expression  # JMESPath is slow to import
+
+    expression(source)
+    return source
+
+
+def _cut(pattern: str) -> str:
+    from sessiontail.settings.expressions import regex
+
+    regex(pattern)
+    return pattern
+
+
+def _format_name(name: str) -> str:
+    if not re.fullmatch("[a-z0-9][a-z0-9._-]{0,31}", name):
+        raise ValueError("should be a name of up to 32 small letters, digits and hyphens")
+    return name
+
+
+def _path(path: str) -> str:
+    if re.search(r"[\0-\x1f]", path):
+        raise ValueError("should hold no control character; write folders with /, not \\")
+    if math.prod(group.count(",") + 1 for group in path.split("{")[1:]) > _MOST_CHOICES:
+        raise ValueError("has too many alternatives in braces")
+    return path
+
+
+def _files_glob(glob: str) -> str:
+    if glob.rpartition("/")[2] in ("", ".", "..", "~"):
+        raise ValueError("should end with the names of the files, as in ~/.agent/*/*.jsonl")
+    return glob
+
+
 Text = Annotated[str, Field(min_length=1)]
 Bank = Annotated[str, AfterValidator(_bank)]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
+Expression = Annotated[Text, AfterValidator(_expression)]
+FilePath = Annotated[Text, AfterValidator(_path)]
 Scopes = (
     list[list[Annotated[Text, AfterValidator(_scope_tag)]]]
     | Literal["combined", "shared", "per_tag", "all_combinations"]
@@ -182,9 +220,32 @@ class Rule(Section):
 
 
 class Source(Section):
-    path: Text = Field(description="A folder or file to read, beside the harnesses' own folders.")
+    path: FilePath = Field(description="A file, a folder or a glob of folders to read as well.")
     format: Text | None = Field(
         default=None, description="Its format. Without one, content decides."
+    )
+
+
+class Format(Section):
+    files: Annotated[FilePath, AfterValidator(_files_glob)] = Field(
+        description="A glob of the harness's session files."
+    )
+    role: Expression = Field(description="A line is a message if this gives `user` or `assistant`.")
+    text: Expression = Field(description="The message: a string, or a list of strings to join.")
+    session: Expression | None = Field(
+        default=None, description="The session's id. Without it, the file's name."
+    )
+    cwd: Expression | None = Field(default=None, description="The session's folder.")
+    parent: Expression | None = Field(default=None, description="The session it was forked from.")
+    agent: Expression | None = Field(default=None, description="The subagent that the line is of.")
+    id: Expression | None = Field(default=None, description="The message's id.")
+    timestamp: Expression | None = Field(default=None, description="The message's time.")
+    skip: Expression | None = Field(default=None, description="If true, the line is no message.")
+    strip: list[Annotated[Text, AfterValidator(_cut)]] = Field(
+        default=[], description="RE2 patterns to cut from the text."
+    )
+    sidecar: FilePath | None = Field(
+        default=None, description="A JSON file near each session file, to give as `_sidecar`."
     )
 
 
@@ -211,3 +272,6 @@ class Settings(Section):
         default=[], description="Each key comes from the first rule that sets it."
     )
     sources: list[Source] = Field(default=[], description="More places to read.")
+    formats: dict[Annotated[str, AfterValidator(_format_name)], Format] = Field(
+        default={}, description="Harnesses that are not built in, by name: see `formats.md`."
+    )

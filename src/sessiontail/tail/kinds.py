@@ -8,7 +8,12 @@ from sessiontail.tail.packed import PackedTail
 from sessiontail.tail.sqlite import is_database
 from sessiontail.tail.whole import WholeTail
 
-_BY_SUFFIX: dict[str, type[Tail]] = {".zst": PackedTail, ".gz": PackedTail, ".json": WholeTail}
+_BY_SUFFIX: dict[str, type[Tail]] = {
+    ".zst": PackedTail,
+    ".gz": PackedTail,
+    ".json": WholeTail,
+    ".md": WholeTail,
+}
 
 
 def open_tail(path: str, checkpoint: bytes | None = None, rows: Rows | None = None) -> Tail:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import structlog
 
+from sessiontail.watch.globs import Glob
+
 log = structlog.get_logger()
 
 _LOG_SUFFIX = "-wal"  # SQLite commits to this file, and only later to the database itself
@@ -21,9 +23,23 @@ class Root(NamedTuple):
     path: str
     suffixes: tuple[str, ...]
     format: str | None = None  # without one, each file's content decides
+    glob: Glob | None = None  # with one, only the files that fit it
+    follows_links: bool = True
 
     def holds(self, path: str) -> bool:
-        return is_within(path, self.path) and (path == self.path or self.fits(path))
+        return path == self.path or (
+            is_within(path, self.path)
+            and self.fits(path)
+            and (self.glob is None or self.glob.fits(path))
+            and (self.follows_links or os.path.realpath(path) == path)
+        )
+
+    def enters(self, folder: str) -> bool:
+        return (
+            is_within(folder, self.path)
+            and (self.glob is None or self.glob.leads_through(folder))
+            and (self.follows_links or not os.path.islink(folder))
+        )
 
     def fits(self, name: str) -> bool:
         return name.endswith(self.suffixes) or name.lower().endswith(self.suffixes)
@@ -93,6 +109,7 @@ def _with_log(stamp: Stamp, path: str | os.PathLike[str]) -> Stamp:
 
 def _walk(root: Root) -> Iterator[str]:
     folders, linked = [root.path], {root.path}
+    is_choosy = root.glob or not root.follows_links  # the others are spared the calls
     while folders:
         folder = folders.pop()
         try:
@@ -103,6 +120,8 @@ def _walk(root: Root) -> Iterator[str]:
                 _warn_once(folder, error.strerror)
             continue
         for entry, is_folder in entries:
+            if is_choosy and not (root.enters if is_folder else root.holds)(entry.path):
+                continue
             if not is_folder:
                 if root.fits(entry.name):
                     yield entry.path

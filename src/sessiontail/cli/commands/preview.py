@@ -1,9 +1,10 @@
+import textwrap
 from pathlib import Path
 
 import click
 
 from sessiontail.cli import options, reports
-from sessiontail.cli.output import progress, say, say_json, short_id, table
+from sessiontail.cli.output import complain, progress, say, say_json, short_id, table
 from sessiontail.drivers.backlog import Backlog, Entry, Scope, gather, item_of
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import Ledger, scratch_ledger
@@ -46,6 +47,11 @@ def preview(profile: Profile, scope: Scope, as_json: bool) -> None:
                 say_json({"bank": entry.route.bank, **item_of(entry, ledger, profile)})
         else:
             _say_backlog(backlog, ledger, profile, scope)
+    if profile.settings.formats:
+        from sessiontail.drivers.trial import findings  # JMESPath is slow to import
+
+        for key, detail in findings(profile, scope.sources):
+            complain(textwrap.fill(f"{key} {detail}.", 80, subsequent_indent="  "))
     reports.require_named_files_read(backlog, scope.sources)
 
 

@@ -1,0 +1,214 @@
+"""A harness that the setting `formats` describes: one JSON object a line, at most one message."""
+
+import functools
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import PurePath
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from sessiontail.harnesses.adapter import Adapter, Parser, SessionFile, printable
+from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.model import Event, Kind, Message, Parent, Part, Session
+from sessiontail.settings.expressions import expression, regex
+from sessiontail.settings.schema import Format
+from sessiontail.timestamps import normal
+
+_REVISION = 1  # of this module; see `Adapter.version`
+_SHORTEST_UNIQUE_ID = 8  # a shorter one may be a counter, which every session starts anew
+_MOST_BEFORE_CWD = 100  # messages
+
+
+def _name(value: object) -> str | None:
+    return str(value) if type(value) in (str, int) and value != "" else None
+
+
+def _text(value: object) -> str | None:
+    pieces = value if isinstance(value, list) else [value]
+    return "\n".join(piece for piece in pieces if isinstance(piece, str) and piece) or None
+
+
+# What each expression is good for. Any other value counts as none.
+_USABLE: dict[str, Any] = {
+    "role": lambda value: value if value in ("user", "assistant") else None,
+    "text": _text,
+    **dict.fromkeys(("session", "cwd", "parent", "agent", "id"), _name),
+    "timestamp": lambda value: value if value is not True and value and normal(value) else None,
+    "skip": bool,
+}
+
+
+class Description:
+    """One entry of `formats`, ready to be asked about lines."""
+
+    def __init__(self, format: Format) -> None:
+        self.format = format
+        sources = {key: getattr(format, key) for key in _USABLE}
+        self.expressions = {key: expression(source) for key, source in sources.items() if source}
+
+    def ask(self, key: str, line: object) -> Any:
+        return _USABLE[key](self.expressions[key](line)) if key in self.expressions else None
+
+    def stripped(self, text: str) -> str:
+        for pattern in self.format.strip:
+            text = regex(pattern).sub("", text)
+        return text.strip()
+
+    def surroundings(self, file: SessionFile) -> dict[str, object] | None:
+        """The fields that each line of the file gains. None while its sidecar cannot be read."""
+        fields: dict[str, object] = {"_path": list(printable(file.path).parts)}
+        if self.format.sidecar:
+            path = os.path.normpath(file.path.parent / self.format.sidecar)
+            try:
+                data = file.sidecar(PurePath(path)).removeprefix(b"\xef\xbb\xbf")
+                fields["_sidecar"] = msgspec.json.decode(data)
+            except MALFORMED:
+                return None
+        return fields
+
+
+class _State(Struct):
+    session: str | None = None
+    cwd: str | None = None
+    parent: str | None = None
+    created_at: str | None = None
+    records: str = ""  # a digest of the path and of every record so far
+    messages: str = ""  # a digest of every message so far
+
+
+class _Said(NamedTuple):
+    agent: str | None
+    kind: Kind
+    text: str
+    timestamp: str
+    line_key: str  # holds under any description, so a changed one doubles nothing
+    key: str
+    chain: str | None  # if `key` is only good within the session: the messages up to this one
+
+
+class DeclaredParser(Parser[_State]):
+    state_type = _State
+
+    def __init__(self, description: Description, file: SessionFile, saved: bytes | None) -> None:
+        super().__init__(file, saved)
+        self._description = description
+        self._surroundings = description.surroundings(file)
+        self._held: list[_Said] = []
+        self._latest: Session | None = None
+        path = printable(file.path)
+        self.state.records = self.state.records or _digest(str(path))
+        if not description.format.session:
+            self.state.session = PurePath(path.name.removesuffix(".gz").removesuffix(".zst")).stem
+
+    def feed(self, record: bytes) -> Sequence[Event]:
+        line, state = msgspec.json.decode(record), self.state
+        if not isinstance(line, dict) or self._surroundings is None:
+            return ()
+        state.records = sha256(state.records.encode() + record.strip()).hexdigest()
+        line |= self._surroundings
+        ask, parent = self._description.ask, state.parent
+        state.session = state.session or ask("session", line)
+        state.cwd = state.cwd or ask("cwd", line)
+        state.parent = ask("parent", line) or parent
+        state.created_at = state.created_at or normal(ask("timestamp", line))
+        if said := self._said(line):
+            self._held.append(said)
+        if not state.session or self._awaits_cwd():
+            return ()
+        awaits_reply = bool(self._held and _is_bare_prompt(self._held[-1]))
+        return self._give(len(self._held) - awaits_reply)
+
+    @property
+    def holding(self) -> bool:
+        return bool(self._held) or self._surroundings is None
+
+    def release(self) -> Sequence[Event]:
+        return self._give(len(self._held)) if self.state.session else ()
+
+    def _awaits_cwd(self) -> bool:
+        """Rules need it to keep a private session out."""
+        described = self._description.format.cwd is not None
+        return described and not self.state.cwd and len(self._held) < _MOST_BEFORE_CWD
+
+    def _said(self, line: object) -> _Said | None:
+        ask, state = self._description.ask, self.state
+        if not (role := ask("role", line)) or ask("skip", line) or not (text := ask("text", line)):
+            return None
+        if not (kept := self._description.stripped(text)):
+            return None
+        agent, id, time = ask("agent", line), ask("id", line), ask("timestamp", line)
+        key = _digest(id, time, role, text)
+        state.messages = _digest(state.messages, key)
+        is_unique = time or len(id or "") >= _SHORTEST_UNIQUE_ID
+        return _Said(
+            agent,
+            "delegator" if agent and role == "user" else role,
+            kept,
+            normal(time) or self.file.modified,
+            line_key=state.records,
+            key=key if time or id else state.messages,
+            chain=None if is_unique else state.messages,
+        )
+
+    def _give(self, count: int) -> list[Event]:
+        state, held = self.state, self._held
+        session = Session(
+            id=state.session or "",
+            parent=Parent(state.parent, "fork") if state.parent else None,
+            cwd=state.cwd,
+            created_at=state.created_at,
+        )
+        events: list[Event] = []
+        if session == self._latest:
+            session = self._latest
+        else:
+            events.append(session)
+        for index, said in enumerate(held[:count]):
+            keys = _keys(said, session.id, held[index + 1 : index + 2])
+            speaker = _subagent(session, said.agent) if said.agent else session
+            events.append(Message(speaker, keys, said.timestamp, [Part(said.kind, said.text)]))
+        self._held, self._latest = held[count:], session
+        return events
+
+
+def _is_bare_prompt(said: _Said) -> bool:
+    return said.chain is not None and said.kind != "assistant"
+
+
+def _keys(said: _Said, session: str, following: list[_Said]) -> tuple[str, ...]:
+    """With no time and no unique id, a copy is known by all that came before it.
+
+    Two sessions may well open with the same prompt, so a prompt is also known by its reply.
+    """
+    if said.chain is None:
+        return said.key, said.line_key
+    keys = (f"{session}:{said.agent}:{said.key}", said.line_key)
+    if not _is_bare_prompt(said):
+        return (*keys, said.chain)
+    return (*keys, *(f"{said.chain}:{reply.key}" for reply in following))
+
+
+def _subagent(session: Session, agent: str) -> Session:
+    parent = Parent(session.id, "subagent")
+    return Session(id=session.id, agent_id=agent, agent=agent, parent=parent, cwd=session.cwd)
+
+
+def _digest(*facts: object) -> str:
+    return sha256(msgspec.json.encode(facts)).hexdigest()[:32]
+
+
+def adapter_for(name: str, format: Format) -> Adapter:
+    """Its files are known by the glob `files`, never by their content."""
+    reading = format.model_dump_json(exclude={"files"}, exclude_defaults=True)
+    return Adapter(
+        name=name,
+        version=crc32(reading.encode(), _REVISION),
+        roots=lambda home, env: (),
+        recognises=lambda path, records: False,
+        parser=functools.partial(DeclaredParser, Description(format)),
+        opt_in=True,
+    )

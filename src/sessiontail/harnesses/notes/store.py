@@ -1,0 +1,79 @@
+"""The folder that a note belongs to, and the project that folder is about."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from typing import NamedTuple
+
+import msgspec
+
+from sessiontail.harnesses.adapter import SessionFile
+from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.tail.base import UnreadableError
+
+FACTS = "MEMORY.md"
+_MARKERS = ("remember.json", "pi-remember.json")
+_NEWEST_VERSION = 1
+_LONGEST_MANGLED = 200  # Claude Code cuts a folder's name here, and adds a hash
+_MOST_SESSIONS = 5
+_CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
+
+
+class Store(NamedTuple):
+    folder: PurePath
+    cwd: str | None
+    is_pi_remember: bool
+
+
+class _Marker(msgspec.Struct):
+    version: int = 1
+
+
+class _ClaudeSettings(msgspec.Struct):
+    projects: dict[str, msgspec.Raw] = {}
+
+
+def store_of(file: SessionFile) -> Store:
+    """pi-remember's, else the nearest folder named `memory`, else the file's own."""
+    for folder in file.path.parents:
+        for marker in _MARKERS:
+            if data := file.sidecar(folder / marker):
+                _check_version(marker, data)
+                return Store(folder, _cwd(file, folder), is_pi_remember=True)
+    folder = next((each for each in file.path.parents if each.name == "memory"), file.path.parent)
+    return Store(folder, _cwd(file, folder), is_pi_remember=False)
+
+
+def _check_version(marker: str, data: bytes) -> None:
+    with suppress(*MALFORMED):
+        if msgspec.json.decode(data, type=_Marker).version > _NEWEST_VERSION:
+            raise UnreadableError(f"{marker} names a newer kind of store; upgrade sessiontail")
+
+
+def _cwd(file: SessionFile, folder: PurePath) -> str | None:
+    match folder.parts:
+        case (*_, hidden, "memory") if hidden.startswith("."):
+            return str(folder.parents[1])
+        case (*_, "projects", mangled, "memory") if re.fullmatch(r"(\w-)?-[\w-]*", mangled):
+            # The name cannot be turned back into a path, but it can confirm one.
+            paths = _claude_paths(file, folder.parent)
+            return next((path for path in paths if _is_mangled_as(path, mangled)), None)
+    return str(folder)
+
+
+def _claude_paths(file: SessionFile, project: PurePath) -> Iterator[str]:
+    """From the sessions beside the memory folder, and from the settings, which outlast them."""
+    sessions = [path for path in file.listing(project) if path.suffix == ".jsonl"]
+    for session in sessions[:_MOST_SESSIONS]:
+        if found := _CWD.search(file.sidecar(session)):
+            with suppress(*MALFORMED):
+                yield msgspec.json.decode(found[1])
+    root = project.parent.parent
+    for settings in (root / ".claude.json", root.parent / ".claude.json"):
+        with suppress(*MALFORMED):
+            yield from msgspec.json.decode(file.sidecar(settings), type=_ClaudeSettings).projects
+
+
+def _is_mangled_as(path: str, name: str) -> bool:
+    return re.sub("[^a-zA-Z0-9]", "-", path)[:_LONGEST_MANGLED] == name[:_LONGEST_MANGLED]
