@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from itertools import zip_longest
+from operator import attrgetter
 from typing import Literal
 
 from sessiontail.differ.keys import hash_keys
@@ -16,9 +17,12 @@ from sessiontail.policy.content import keep
 from sessiontail.policy.jsonl import split
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
+from sessiontail.timestamps import is_estimate
 
 Counted = Literal["lines", "copies", "filtered", "secrets"]
 Tally = defaultdict[int, Counter[Counted]]  # what one run did, by document number
+_Earlier = dict[int, set[tuple[str, str, str]]]
+_likeness = attrgetter("role", "content", "timestamp")
 
 
 class Archiving:
@@ -41,11 +45,13 @@ class Archiving:
         self._lines: defaultdict[int, list[Line]] = defaultdict(list)
         self._in_file: set[int] = set()
         self._live: set[int] = set()
+        self._earlier: _Earlier | None = None
 
     def store(self, piece: Slice) -> bool:
         """False if the file has to be read from the top, so that what was held back comes first."""
         keys = [hash_keys(self._harness, message.keys) for message in piece.messages]
         self._claims = self._ledger.keys.claims([key for each in keys for key in each])
+        self._earlier = {} if piece.taken_over else None
         self._roster.learn(piece.sessions)
         if released := self._roster.released():
             self._roster.save()
@@ -113,12 +119,19 @@ class Archiving:
                 tally["secrets"] += secrets
             else:
                 tally["filtered"] += 1
+        if self._earlier is not None:
+            lines = [line for line in lines if not self._was_archived(line, owner, self._earlier)]
         if lines:
             self._lines[owner.number] += lines
             owner.line_count += len(lines)
             owner.last_at = max(owner.last_at or "", message.timestamp)
             tally["lines"] += len(lines)
         return bool(lines)
+
+    def _was_archived(self, line: Line, owner: Document, earlier: _Earlier) -> bool:
+        if owner.number not in earlier:
+            earlier[owner.number] = set(map(_likeness, self._ledger.lines.of(owner.number)))
+        return not is_estimate(line.timestamp) and _likeness(line) in earlier[owner.number]
 
     def _write(self) -> None:
         ledger = self._ledger

@@ -34,10 +34,14 @@ class Intake:
         # A file that no adapter knew is looked at again when the adapters have changed.
         self._nobody = " ".join(map(_reader_name, adapters.values()))
         readers = {self._nobody, *map(_reader_name, adapters.values())}
-        stamps = ledger.files.stamps()
-        self._stamps = {path: stamp for path, stamp, reader in stamps if reader in readers}
+        stamps = [each for each in ledger.files.stamps() if each[2] in readers]
+        self._stamps = {path: stamp for path, stamp, _ in stamps}
+        self._read_as = {path: reader for path, _, reader in stamps}  # before this run
 
     def has_changed(self, found: Found) -> bool:
+        earlier = found.format and self._read_as.pop(found.path, None)
+        if found.format and earlier and earlier != _reader_name(self._adapters[found.format]):
+            self.forget_stamps([found.path])
         return self._stamps.get(found.path) != _stamp(found)
 
     def survey(self, found: Found) -> Survey | None:
@@ -73,7 +77,9 @@ class Intake:
         path, adapter = found.path, what.adapter
         row = self._ledger.files.get(path)
         if row.reader != _reader_name(adapter):
-            row = FileRow(row.old_until, harness=adapter.name, reader=_reader_name(adapter))
+            # An earlier adapter of this harness stays on record until the new one has caught up.
+            reader = row.reader if row.harness == adapter.name else _reader_name(adapter)
+            row = FileRow(row.old_until, harness=adapter.name, reader=reader)
         row.born = what.born
         with closing(open_tail(path, row.checkpoint, adapter.rows)) as tail:
             if not tail.resumed:
@@ -94,6 +100,9 @@ class Intake:
         self._stamps[path] = _stamp(found)
 
     def _store(self, found: Found, row: FileRow, adapter: Adapter, piece: Slice) -> bool:
+        piece.taken_over = row.reader != _reader_name(adapter)
+        if piece.is_last:
+            row.reader = _reader_name(adapter)
         if piece.resume:
             (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
         row.harness_version = piece.harness_version or row.harness_version

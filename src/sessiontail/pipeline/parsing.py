@@ -29,6 +29,7 @@ class Slice:
     resume: tuple[bytes | None, bytes] | None = None  # the tail's checkpoint, the parser's state
     harness_version: str | None = None
     is_last: bool = False
+    taken_over: bool = False  # another adapter has read it, whose keys may have been others
 
     def take(self, events: Iterable[Event]) -> None:
         for event in events:

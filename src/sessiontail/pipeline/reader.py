@@ -41,9 +41,10 @@ class Reader:
 
     def notice(self, files: Iterable[Found]) -> list[Found]:
         """Queue those that changed, and return them. `read` may be under way."""
-        changed: dict[str, Found] = {}
-        for found in filter(self._intake.has_changed, files):
-            changed.setdefault(found.path, found)
+        firsts: dict[str, Found] = {}  # of two roots that hold a file, the earlier says what it is
+        for found in files:
+            firsts.setdefault(found.path, found)
+        changed = {path: found for path, found in firsts.items() if self._intake.has_changed(found)}
         self._noticed |= changed
         return list(changed.values())
 
