@@ -1,3 +1,3 @@
 from sessiontail.cli import main
 
-main()
+main(prog_name="sessiontail")
