@@ -1,4 +1,5 @@
 import dataclasses
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -51,11 +52,28 @@ def command(
     if dry_run:
         preview(profile, scope, as_json)
         return
+
+    def agree(question: str) -> bool:
+        confirm(question, yes)
+        return True
+
+    backfill(profile, scope, agree, wait=not no_wait, as_json=as_json)
+
+
+def backfill(
+    profile: Profile,
+    scope: Scope,
+    agree: Callable[[str], bool],
+    *,
+    wait: bool = True,
+    as_json: bool = False,
+) -> None:
+    """Archives, then sends if `agree` does."""
     try:
         with open_ledger(profile.state) as ledger:
             with connect(profile) if profile.server else nullcontext() as client:
                 backlog = gather(ledger, profile, scope, progress, client)
-            outcome = _send(ledger, profile, backlog, yes, wait=not no_wait)
+            outcome = _send(ledger, profile, backlog, agree, wait)
     except KeyboardInterrupt:
         raise SessiontailError(
             "\nStopped. Nothing is lost, and what you agreed to send stays queued."
@@ -72,12 +90,15 @@ def command(
     reports.require_named_files_read(backlog, scope.sources)
 
 
-def _send(ledger: Ledger, profile: Profile, backlog: Backlog, yes: bool, wait: bool) -> Outcome:
+def _send(
+    ledger: Ledger, profile: Profile, backlog: Backlog, agree: Callable[[str], bool], wait: bool
+) -> Outcome:
     if not profile.server or not backlog.entries:
         return Outcome()
     complain(reports.size_of(backlog))
     banks = ", ".join(sorted({entry.route.bank for entry in backlog.entries}))
-    confirm(f"Send them to {profile.server} (bank {banks})?", yes)
+    if not agree(f"Send them to {profile.server} (bank {banks})?"):
+        return Outcome()
     documents = [entry.document for entry in backlog.entries]
     with progress("Processing" if wait else "Sending", len(documents)) as advance:
         return deliver(ledger, profile, documents, advance, wait=wait)
