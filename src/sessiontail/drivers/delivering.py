@@ -19,6 +19,8 @@ _THROTTLED_PATIENCE = 600
 _TICK = 0.05
 _WINDOW = 64
 
+_Wanted = dict[tuple[int, str], Document]  # by number and bank
+
 
 @dataclass
 class Outcome:
@@ -41,16 +43,53 @@ def deliver(
     *,
     wait: bool = True,
 ) -> Outcome:
+    def ask(profile: Profile, _: Flusher) -> _Wanted:
+        router = Router(profile, ledger.documents.find)
+        routed = ((document, router.route(document).destination) for document in documents)
+        wanted = {(document.number, bank): document for document, bank in routed if bank}
+        with ledger.transaction():
+            for (number, bank), document in wanted.items():
+                ledger.deliveries.ask(number, profile.server or "", bank, document.line_count)
+        return wanted
+
+    return _follow(ledger, profile, ask, advance, wait)
+
+
+def await_errands(
+    ledger: Ledger, profile: Profile, documents: Sequence[Document], advance: Callable[[int], None]
+) -> str | None:
+    """Until these documents' errands are done or parked. Returns any trouble with the server."""
+    by_number = {document.number: document for document in documents}
+
+    def errands(profile: Profile, flusher: Flusher) -> _Wanted:
+        rows = (row for row in ledger.deliveries.to(profile.server or "") if row.errand)
+        ours = (row for row in rows if row.document in by_number and flusher.is_ours(row))
+        return {(row.document, row.bank): by_number[row.document] for row in ours}
+
+    # A document that has moved leaves its old bank in a second pass.
+    trouble = _follow(ledger, profile, errands, advance, wait=True).trouble
+    return trouble or _follow(ledger, profile, errands, lambda _: None, wait=True).trouble
+
+
+def _follow(
+    ledger: Ledger,
+    profile: Profile,
+    want: Callable[[Profile, Flusher], _Wanted],
+    advance: Callable[[int], None],
+    wait: bool,
+) -> Outcome:
     """Settings that change on the way are followed, so that a new exclusion holds at once."""
     shown = 0
     while True:
         with connect(profile) as client:
-            job = _Job(ledger, profile, Flusher(ledger, profile, client), documents, wait)
+            flusher = Flusher(ledger, profile, client)
+            wanted = want(profile, flusher)
+            job = _Job(ledger, client.url, flusher, wanted, wait)
             for left in job.run():
                 if profile.is_stale:
                     break
-                advance(max(len(documents) - left - shown, 0))
-                shown = max(len(documents) - left, shown)
+                advance(max(len(wanted) - left - shown, 0))
+                shown = max(len(wanted) - left, shown)
             else:
                 return job.outcome()
         server, profile = profile.server, reload_profile(profile)
@@ -60,27 +99,10 @@ def deliver(
 
 class _Job:
     def __init__(
-        self,
-        ledger: Ledger,
-        profile: Profile,
-        flusher: Flusher,
-        documents: Sequence[Document],
-        wait: bool,
+        self, ledger: Ledger, server: str, flusher: Flusher, wanted: _Wanted, wait: bool
     ) -> None:
-        assert profile.server
-        self._ledger, self._server, self._flusher, self._wait = (
-            ledger,
-            profile.server,
-            flusher,
-            wait,
-        )
-        router = Router(profile, ledger.documents.find)
-        routed = ((document, router.route(document).destination) for document in documents)
-        self._wanted = {(document.number, bank): document for document, bank in routed if bank}
-        self._left = dict(self._wanted)
-        with ledger.transaction():
-            for (number, bank), document in self._wanted.items():
-                ledger.deliveries.ask(number, self._server, bank, document.line_count)
+        self._ledger, self._server, self._flusher, self._wait = ledger, server, flusher, wait
+        self._wanted, self._left = wanted, dict(wanted)
 
     def run(self) -> Iterator[int]:
         """Gives the number of documents that are left, before each step."""
@@ -103,7 +125,7 @@ class _Job:
         outcome = Outcome()
         for (number, bank), document in self._wanted.items():
             delivery = self._ledger.deliveries.get(number, self._server, bank)
-            if delivery.delivered >= document.line_count:
+            if delivery.delivered >= document.line_count and not delivery.errand:
                 outcome.retained += 1
             elif delivery.is_parked:
                 outcome.parked[document.id] = delivery.reason or ""

@@ -23,7 +23,8 @@ class Selection:
         return any(vars(self).values())
 
     def pick(self, ledger: Ledger, documents: Iterable[Document]) -> list[Document]:
-        numbers = {n for text in self.sessions for n in _session_and_subagents(ledger, text)}
+        named = (find_session(ledger, text) for text in self.sessions)
+        numbers = {document.number for document in with_subagents(ledger, named)}
         return [
             document
             for document in documents
@@ -62,8 +63,13 @@ def find_session(ledger: Ledger, text: str) -> Document:
     return found[0]
 
 
-def _session_and_subagents(ledger: Ledger, text: str) -> list[int]:
-    family = [find_session(ledger, text)]
+def with_subagents(ledger: Ledger, documents: Iterable[Document]) -> list[Document]:
+    family = list(documents)
+    seen = {document.number for document in family}
     for document in family:  # grows as it goes
-        family += [child for child in ledger.documents.subagents(document) if child not in family]
-    return [document.number for document in family]
+        children = [
+            each for each in ledger.documents.subagents(document) if each.number not in seen
+        ]
+        family += children
+        seen.update(child.number for child in children)
+    return family

@@ -11,6 +11,7 @@ import filelock
 
 from sessiontail.flusher import schedule
 from sessiontail.flusher.courier import Courier
+from sessiontail.flusher.errands import Runner
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import RefusedError, ServerError, UnavailableError
 from sessiontail.ledger import Ledger
@@ -51,6 +52,7 @@ class Flusher:
         self._ledger, self._client, self._clock = ledger, client, clock
         self._flush = profile.settings.flush
         self._courier = Courier(ledger, profile, client, clock)
+        self._errands = Runner(ledger, profile, client, clock)
         self._router = Router(profile, ledger.documents.find)
         self._turn = filelock.FileLock(profile.state / "send.lock", mode=0o600)
         self._next_poll: dict[int, float] = {}
@@ -94,6 +96,10 @@ class Flusher:
         polls = [d for d in flying if self._next_poll[d.document] <= now]
         polls.sort(key=lambda d: self._next_poll[d.document])
         steps: list[_Step] = [(delivery, None) for delivery in polls[:_POLLS_PER_ROUND]]
+        errands = list(
+            filter(self.is_ours, self._ledger.deliveries.with_errands(self._client.url, only))
+        )
+        steps += ((d, None) for d in islice(self._errands.due(errands, most), _SENDS_PER_ROUND))
         # Live sessions have places of their own, so that they never wait for a backfill.
         for asked in (False, True) if only is None and self._can_spend(now) else (True,):
             room = most - sum(delivery.is_asked == asked for delivery in flying)
@@ -105,7 +111,7 @@ class Flusher:
     def _due(self, asked: bool, only: Collection[int] | None, now: float) -> Iterator[_Step]:
         for delivery in self._ledger.deliveries.waiting(self._client.url, asked, only):
             due = schedule.due(delivery, self._flush, now)
-            if due and self._is_ours(delivery):
+            if due and self.is_ours(delivery):
                 yield delivery, due
 
     def _step(self, delivery: Delivery, due: schedule.Due | None) -> None:
@@ -115,15 +121,19 @@ class Flusher:
             self._version_checked = True
         self._stumbled_on[delivery.document] = now
         self._next_poll[delivery.document] = now + schedule.poll_pause(delivery, now)
-        if due:
+        if delivery.errand:
+            self._errands.run(delivery)
+        elif due:
             self._courier.send(delivery, due)
         else:
             self._courier.follow_up(delivery)
         del self._stumbled_on[delivery.document]
         self.trouble, self._outages = None, 0
 
-    def _is_ours(self, delivery: Delivery) -> bool:
+    def is_ours(self, delivery: Delivery) -> bool:
         """A backfill that ran with another bank keeps its own queue."""
+        if delivery.errand == "erase":
+            return True
         route = self._router.route(self._ledger.documents.get(delivery.document))
         return route.destination in (None, delivery.bank) or delivery.live_since is not None
 

@@ -11,6 +11,7 @@ from sessiontail.model import Document, document_id
 from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.intake import Intake
 from sessiontail.pipeline.parsing import SLICE_BYTES
+from sessiontail.pipeline.purging import purge
 from sessiontail.pipeline.sources import Sources
 from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.pipeline.survey import Survey
@@ -24,6 +25,7 @@ _DEEPEST_ANCESTRY = 100
 
 class Reader:
     def __init__(self, ledger: Ledger, profile: Profile, sources: Sources) -> None:
+        purge(ledger, profile.choices)
         follow_wishes(ledger, profile, ledger.documents.all())
         _rewind_lifted_exclusions(ledger, profile, ledger.documents.held())
         self._ledger, self._profile, self._sources = ledger, profile, sources
