@@ -1,6 +1,7 @@
 """The slow path for records that the fast decoder rejects, and shapes that formats share."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +12,11 @@ import msgspec
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _MOST_FALSE_STARTS = 200  # bounds the work that one damaged line can cause
-_lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_lenient = json.JSONDecoder(
+    strict=False,
+    parse_constant=lambda _: None,
+    parse_float=lambda text: number if math.isfinite(number := float(text)) else None,
+)
 _PADDING = re.compile(r"[\s\0\ufeff]*")
 _LAST_COMMA = re.compile(r",\s?\}\s{0,3}\Z")  # as an edit by hand leaves
 # Inside a record, an object follows a colon, a comma or a bracket. So may a record after a cut.
