@@ -24,6 +24,10 @@ COMMANDS = {
         "reflect": "Have Hindsight answer a question from its memories.",
     },
     "Correct": {
+        "mark": "Give a session tags or context, or keep it out.",
+        "forget": "Take sessions off the server and out of search.",
+        "restore": "Undo forget.",
+        "resend": "Apply today's settings to past sessions, and extract again.",
         "verify": "Compare the server's documents with the archive.",
     },
     "Set up": {

@@ -77,17 +77,24 @@ def gather(
     ledger: Ledger, profile: Profile, scope: Scope, progress: Progress, client: Client | None = None
 ) -> Backlog:
     """With a client, what other tools have retained already is left out."""
-    reader, found = Reader(ledger, profile, scope.sources), list(sweep(scope.sources.roots))
+    paths, tally = read_files(ledger, profile, scope.sources, progress)
+    backlog = Backlog(files=len(paths))
+    named = {root.path for root in scope.sources.named}
+    backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
+    _sort_out(backlog, ledger, profile, scope, tally, _Peers(ledger, client))
+    return backlog
+
+
+def read_files(
+    ledger: Ledger, profile: Profile, sources: Sources, progress: Progress
+) -> tuple[set[str], Tally]:
+    """Brings the archive up to date. Returns the paths that were found, and what was new."""
+    reader, found = Reader(ledger, profile, sources), list(sweep(sources.roots))
     changed = reader.notice(found)
     with progress("Reading", sum(file.stamp.size for file in changed)) as advance:
         for size in reader.read():
             advance(size)
-    paths = {file.path for file in found}
-    backlog = Backlog(files=len(paths))
-    named = {root.path for root in scope.sources.named}
-    backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
-    _sort_out(backlog, ledger, profile, scope, reader.tally, _Peers(ledger, client))
-    return backlog
+    return {file.path for file in found}, reader.tally
 
 
 def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:

@@ -1,0 +1,70 @@
+from collections.abc import Sequence
+
+import click
+
+from sessiontail.cli import options, queued
+from sessiontail.cli.output import complain, confirm, count, progress, say, say_json, short_id
+from sessiontail.drivers.choosing import Waiting
+from sessiontail.drivers.forgetting import Doomed, forget, plan_forgetting
+from sessiontail.drivers.selection import Selection
+from sessiontail.errors import SettingsError
+from sessiontail.policy.content import shorten
+from sessiontail.settings.profile import Profile
+
+_MOST_LISTED = 20
+_WIDTH = 78
+
+
+@click.command("forget")
+@options.with_selection
+@click.option("--purge", is_flag=True, help="Also erase the text from the archive, for good.")
+@options.yes_option
+@options.json_option
+@options.with_profile
+def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_json: bool) -> None:
+    """Take sessions and their subagents off the server and out of search.
+
+    They are never sent again, unless you `restore` them. The harness's own files are not touched.
+
+    \b
+    Example:
+      sessiontail forget --session 1c83f6
+    """
+    if not selection:
+        raise click.UsageError("Say which: --session, --project, --harness, --since or --until.")
+    with queued.stoppable():
+        doomed = plan_forgetting(profile, selection, progress)
+        if not doomed:
+            raise SettingsError("No session fits. `sessiontail sessions` lists them.")
+        _show(doomed)
+        ending = " and erase the text for good" if purge else ""
+        confirm(f"Forget {count(len(doomed), 'session')}{ending}?", yes)
+        waiting = forget(profile, [each.document for each in doomed], purge, progress)
+    if as_json:
+        ids = [each.document.id for each in doomed]
+        say_json({"forgotten": ids, "purged": purge, "queued": [w._asdict() for w in waiting]})
+    else:
+        _say_done(doomed, purge, waiting)
+    queued.require_done(waiting, "The deletion", profile.server)
+
+
+def _show(doomed: Sequence[Doomed]) -> None:
+    for document, title, _ in doomed[:_MOST_LISTED]:
+        about = short_id(document.id), (document.last_at or "")[:10], document.project, title
+        complain("  " + shorten(" · ".join(filter(None, about)), _WIDTH))
+    if len(doomed) > _MOST_LISTED:
+        complain(f"  and {len(doomed) - _MOST_LISTED:,} more")
+    for server, bank in sorted({place for each in doomed for place in each.places}):
+        complain(f"To delete from bank {bank} at {server}.")
+
+
+def _say_done(doomed: Sequence[Doomed], purge: bool, waiting: Sequence[Waiting]) -> None:
+    say(f"Forgot {count(len(doomed), 'session')}.")
+    if not any(each.places for each in doomed):
+        say("No server is named, so nothing was deleted on one.")
+    elif not waiting:
+        say("Nothing of that is left in the bank.")
+    if purge:
+        say("The text is erased from the archive. The harness's own files still have it.")
+    else:
+        say("`sessiontail restore` undoes this, and `forget --purge` erases the archive's copy.")

@@ -1,0 +1,65 @@
+import click
+
+from sessiontail.cli import options, queued
+from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
+from sessiontail.drivers.resending import Plan, plan_resending, resend
+from sessiontail.drivers.selection import Selection
+from sessiontail.settings.profile import Profile, load_profile
+
+
+@click.command("resend")
+@options.with_selection
+@options.yes_option
+@options.json_option
+@options.with_profile
+def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) -> None:
+    """Apply today's settings to past sessions, and have the server extract them again.
+
+    Use it after changing the bank, its mission, `content` or `redact`. It shows the cost and asks
+    first. A session that was never sent changes in the archive only.
+
+    \b
+    Example:
+      sessiontail resend --project shop --since 30d
+    """
+    with queued.stoppable():
+        plan = plan_resending(profile, selection, progress)
+        _ask(plan, profile, yes)
+        # The settings may have gained an exclusion while the question was open.
+        profile = load_profile(profile.invocation)
+        resent, waiting = resend(profile, plan, progress) if plan.ids else (0, [])
+    excluded = {why: len(documents) for why, documents in plan.backlog.excluded.items()}
+    if as_json:
+        counts = {"changed": plan.changed, "resent": resent, "unsent": plan.unsent}
+        rest = {"excluded": excluded, "queued": [each._asdict() for each in waiting]}
+        say_json({**plan.backlog.totals(), **counts, **rest})
+    elif not plan.ids:
+        say("No session fits.")
+    else:
+        say(f"Changed in the archive: {count(plan.changed, 'session')}.")
+        if profile.server:
+            say(f"Extracted again by the server: {count(resent, 'session')}.")
+        if profile.server and plan.unsent:
+            say(f"Never sent, and left to `sessiontail backfill`: {count(plan.unsent, 'session')}.")
+        for reason, number in excluded.items():
+            say(f"Not sent: {count(number, 'session')}, {reason}.")
+    queued.require_done(waiting, "The server's part", profile.server)
+
+
+def _ask(plan: Plan, profile: Profile, yes: bool) -> None:
+    if plan.changed:
+        complain(f"The lines of {count(plan.changed, 'session')} will change in the archive.")
+    if not (entries := plan.backlog.entries):
+        if plan.changed:
+            confirm("Go on?", yes)
+        return
+    totals = plan.backlog.totals()
+    complain(
+        f"To extract again: {count(totals['sessions'], 'session')}, about"
+        f" {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
+        f" about {count(totals['llm_tokens'], 'token')} for them."
+    )
+    if plan.old_banks:
+        complain(f"Those that move are then deleted from {', '.join(sorted(plan.old_banks))}.")
+    banks = ", ".join(sorted({entry.route.bank for entry in entries}))
+    confirm(f"Send them to {profile.server} (bank {banks})?", yes)

@@ -1,0 +1,107 @@
+"""`forget` and `restore`."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sessiontail.drivers.backlog import Backlog, Progress, Scope, gather
+from sessiontail.drivers.choosing import Waiting, enrolled, run_errands, trial
+from sessiontail.drivers.delivering import Outcome, deliver
+from sessiontail.drivers.selection import Selection
+from sessiontail.ledger import Ledger, open_ledger
+from sessiontail.model import Document
+from sessiontail.pipeline.purging import purge
+from sessiontail.pipeline.sources import Sources
+from sessiontail.policy.item import title_of
+from sessiontail.policy.routing import Router
+from sessiontail.settings.choices import NO_CHOICE, Choice, Choices, editing_choices
+from sessiontail.settings.profile import Profile, load_profile
+
+Place = tuple[str, str]  # a server and a bank
+
+
+class Doomed(NamedTuple):
+    document: Document
+    title: str
+    places: set[Place]
+
+
+class Restorable(NamedTuple):
+    ids: list[str]
+    purged: list[str]
+    backlog: Backlog  # what there is to send afterwards
+
+
+def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) -> list[Doomed]:
+    with trial(profile, selection, progress) as (ledger, documents):
+        router = Router(profile, ledger.documents.find)
+        return [
+            Doomed(
+                document,
+                title_of(document, ledger.lines.opening(document.number)),
+                _places(ledger, profile, router, document),
+            )
+            for document in documents
+        ]
+
+
+def forget(
+    profile: Profile, documents: Sequence[Document], for_good: bool, progress: Progress
+) -> list[Waiting]:
+    """The choice comes first, so that nothing sends a session again once it is deleted."""
+    with editing_choices(profile.invocation.choices_file) as choices:
+        for document in documents:
+            choice = choices.get(document.id, NO_CHOICE)
+            forgotten = Choice(purged=True) if for_good else replace(choice, forgotten=True)
+            choices[document.id] = forgotten
+    profile = load_profile(profile.invocation)
+    with open_ledger(profile.state) as ledger:
+        documents, router = enrolled(ledger, documents), Router(profile, ledger.documents.find)
+        with ledger.transaction():
+            for document in documents:
+                ledger.errands.discard(document.number)
+                for place in _places(ledger, profile, router, document):
+                    ledger.errands.erase((document.number, *place))
+        if for_good and not purge(ledger, profile.choices):
+            ledger.scrub()  # an earlier purge may have been stopped before this
+        return run_errands(ledger, profile, documents, progress)
+
+
+def plan_restoring(profile: Profile, selection: Selection, progress: Progress) -> Restorable:
+    with trial(profile, selection, progress) as (ledger, documents):
+        chosen = [(d.id, profile.choices.get(d.id, NO_CHOICE)) for d in documents]
+        ids = [id for id, choice in chosen if choice.forgotten and not choice.purged]
+        lifted = {**profile.choices, **_restored(profile.choices, ids)}
+        backlog = _gather(ledger, dataclasses.replace(profile, choices=lifted), ids, progress)
+        return Restorable(ids, [id for id, choice in chosen if choice.purged], backlog)
+
+
+def restore(profile: Profile, ids: Sequence[str], progress: Progress) -> Outcome:
+    """A deletion that still waits is carried out first, so one half done does no harm."""
+    with editing_choices(profile.invocation.choices_file) as choices:
+        choices.update(_restored(choices, ids))
+    profile = load_profile(profile.invocation)
+    with open_ledger(profile.state) as ledger:
+        documents = [entry.document for entry in _gather(ledger, profile, ids, progress).entries]
+        if not profile.server:
+            return Outcome()
+        with progress("Processing", len(documents)) as advance:
+            return deliver(ledger, profile, documents, advance)
+
+
+def _places(ledger: Ledger, profile: Profile, router: Router, document: Document) -> set[Place]:
+    """Also its bank of today, where it may have gone before the state was lost."""
+    places = {(row.server, row.bank) for row in ledger.deliveries.of(document.number)}
+    return places | ({(profile.server, router.route(document).bank)} if profile.server else set())
+
+
+def _restored(choices: Choices, ids: Collection[str]) -> Choices:
+    return {id: replace(choices[id], forgotten=False) for id in ids if id in choices}
+
+
+def _gather(ledger: Ledger, profile: Profile, ids: Sequence[str], progress: Progress) -> Backlog:
+    if not ids:
+        return Backlog()
+    return gather(ledger, profile, Scope(Sources(profile), Selection(sessions=ids)), progress)

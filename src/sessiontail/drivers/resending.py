@@ -1,0 +1,90 @@
+"""`resend`: the archive made again under today's settings, and then the server's copy."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from sessiontail.drivers.backlog import Backlog, Entry, Progress, read_files
+from sessiontail.drivers.choosing import Waiting, run_errands, sent, trial
+from sessiontail.drivers.selection import Selection
+from sessiontail.flusher.foreign import signs
+from sessiontail.ledger import Ledger, open_ledger
+from sessiontail.model import Document
+from sessiontail.pipeline.rebuilding import Rebuilder
+from sessiontail.pipeline.sources import Sources
+from sessiontail.policy import jsonl
+from sessiontail.policy.item import title_of
+from sessiontail.policy.routing import Route, Router
+from sessiontail.settings.profile import Profile
+
+
+@dataclass
+class Plan:
+    ids: list[str]  # to rebuild
+    changed: int  # of those, how many come out differently
+    unsent: int = 0
+    backlog: Backlog = field(default_factory=Backlog)  # to send, and excluded
+    old_banks: set[str] = field(default_factory=set)
+
+
+def plan_resending(profile: Profile, selection: Selection, progress: Progress) -> Plan:
+    with trial(profile, selection, progress) as (ledger, documents):
+        router = Router(profile, ledger.documents.find)
+        on_server = {document.id for document in sent(ledger, profile, documents)}
+        plan = Plan([d.id for d in documents], _rebuild(ledger, profile, documents, (), progress))
+        for number in (document.number for document in documents):
+            document = ledger.documents.get(number)
+            route = router.route(document)
+            if route.held:
+                plan.backlog.excluded.setdefault(route.held, []).append(document)
+            elif document.id in on_server:
+                plan.backlog.entries.append(_entry(ledger, document, route))
+                rows = (row for row in ledger.deliveries.of(number) if row.may_have_arrived)
+                banks = {row.bank for row in rows if row.server == profile.server}
+                plan.old_banks |= banks - {route.bank}
+            else:
+                plan.unsent += 1
+        return plan
+
+
+def resend(profile: Profile, plan: Plan, progress: Progress) -> tuple[int, list[Waiting]]:
+    """Returns how many sessions the server has extracted again, and what stays queued."""
+    agreed = {(entry.document.id, entry.route.bank) for entry in plan.backlog.entries}
+    with open_ledger(profile.state) as ledger:
+        read_files(ledger, profile, Sources(profile), progress)
+        documents = list(filter(None, map(ledger.documents.find, plan.ids)))
+        _rebuild(ledger, profile, documents, agreed, progress)
+        ledger.scrub()
+        waiting = run_errands(ledger, profile, documents, progress)
+        ids = {document.number: document.id for document in documents}
+        rows = ledger.deliveries.to(profile.server or "")
+        done = (row for row in rows if row.delivered and row.errand != "redo")
+        return sum((ids.get(row.document), row.bank) in agreed for row in done), waiting
+
+
+def _rebuild(
+    ledger: Ledger,
+    profile: Profile,
+    documents: Sequence[Document],
+    agreed: Collection[tuple[str, str]],
+    progress: Progress,
+) -> int:
+    """Queues those that were agreed on, by id and bank, and counts those that changed."""
+    rebuilder, changed = Rebuilder(ledger, profile, documents), 0
+    router = Router(profile, ledger.documents.find)
+    with progress("Rebuilding", len(documents)) as advance:
+        for document in documents:
+            messages, bank = rebuilder.read(document), router.route(document).bank
+            with ledger.transaction():
+                before = rebuilder.rebuild(document.number, messages)
+                changed += before != ledger.lines.of(document.number)
+                if profile.server and (document.id, bank) in agreed:
+                    ours = signs(before, ((said.keys[0], said.timestamp) for said in messages))
+                    ledger.errands.redo((document.number, profile.server, bank), ours)
+            advance(1)
+    return changed
+
+
+def _entry(ledger: Ledger, document: Document, route: Route) -> Entry:
+    lines = [jsonl.encode(line) for line in ledger.lines.of(document.number)]
+    title = title_of(document, ledger.lines.opening(document.number))
+    return Entry(document, route, title, 0, jsonl.tokens(lines), jsonl.llm_tokens(lines))
