@@ -31,6 +31,8 @@ COMMANDS = {
         "verify": "Compare the server's documents with the archive.",
     },
     "Set up": {
+        "setup": "Find your sessions and a server, and start retaining.",
+        "doctor": "Check that all is well, and say how to fix what is not.",
         "config": "Show the settings in effect, or the rules for a folder.",
         "service": "Install or remove the background service.",
     },

@@ -1,0 +1,67 @@
+"""Answers come from a flag, else from `--yes`, else from the terminal."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import click
+
+from sessiontail.cli.output import inert, note, say
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """The flags. None is "not said"."""
+
+    yes: bool
+    url: str | None
+    key_file: IO[str] | None
+    no_server: bool
+    import_from: str | None
+    layout: str | None
+    folders: Sequence[Path]
+    mission: bool | None
+    overwrite: bool | None
+    service: bool | None
+    backfill: bool | None
+    max_tokens: int | None
+
+    @property
+    def asks(self) -> bool:
+        return not self.yes and has_terminal()
+
+    def agree(self, question: str, flag: str, said: bool | None, *, suggest: bool = True) -> bool:
+        """For what costs or changes something: with nobody to ask, the answer is no."""
+        if said is not None:
+            return said
+        if self.yes:
+            return True
+        if has_terminal():
+            return confirm(question, suggest)
+        note(f"{question} No, since there is no terminal to ask in: {flag} or --yes agrees.")
+        return False
+
+    def choose(self, question: str, choices: Sequence[str]) -> int:
+        """The index of the choice. The first is the suggested one."""
+        if not self.asks:
+            return 0
+        say(question)
+        for number, choice in enumerate(choices, 1):
+            note(choice, f"  {number}  ")
+        chosen: int = click.prompt("Number", default=1, type=click.IntRange(1, len(choices)))
+        return chosen - 1
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str, suggest: bool) -> bool:
+    return click.confirm(inert(question), default=suggest)
+
+
+def enter(question: str, *, hidden: bool = False) -> str:
+    typed: str = click.prompt(inert(question), "", show_default=False, hide_input=hidden)
+    return typed.strip()

@@ -1,0 +1,65 @@
+"""What `setup` offers once there are settings."""
+
+from sessiontail.cli.commands import backfill, service
+from sessiontail.cli.output import note, say
+from sessiontail.cli.wizard.answers import Answers, confirm
+from sessiontail.drivers import servers
+from sessiontail.drivers.backlog import Scope
+from sessiontail.drivers.heartbeat import listen
+from sessiontail.drivers.selection import Selection
+from sessiontail.pipeline.sources import Sources
+from sessiontail.settings.profile import Profile
+from sessiontail.settings.starter import Server
+
+
+def offer_mission(profile: Profile, answers: Answers) -> None:
+    bank = profile.settings.bank
+    if not profile.server or answers.mission is False or "{" in bank:
+        return
+    server = Server(profile.server, "the settings", profile.settings.hindsight.key)
+    if not servers.is_new_bank(server, bank):
+        note(f"The bank {bank} exists, and stays as it is.")
+        return
+    say()
+    if answers.asks and answers.mission is None:
+        note(f"The bank {bank} is new. A retain mission tells the server what to remember:")
+        note(servers.MISSION, "  ")
+    question = f"Create the bank {bank} with a mission for coding sessions?"
+    if answers.agree(question, "--mission", answers.mission) and servers.create_bank(server, bank):
+        note(f"Created the bank {bank}, with a mission for coding sessions.")
+
+
+def offer_service(profile: Profile, answers: Answers) -> None:
+    if answers.service is False:
+        return
+    say()
+    if not answers.service and listen(profile.state):
+        say("The service is running, and follows the settings.")
+        return
+    if profile.server:
+        limit = profile.settings.flush.max_tokens_per_day
+        note(
+            "The service sends new messages as they are written. The server's LLM is paid for"
+            f" them, so it sends at most {limit:,} tokens a day."
+        )
+    else:
+        say("The service archives sessions as they are written.")
+    if answers.agree("Start it now and at every login?", "--service", answers.service):
+        service.install_service(profile.invocation)
+
+
+def offer_backfill(profile: Profile, answers: Answers) -> None:
+    if answers.backfill is False:
+        return
+    say()
+    question = "Read past sessions into the local archive? That is free."
+    if answers.asks and not answers.backfill and not confirm(question, suggest=True):
+        return
+
+    def agree(question: str) -> bool:
+        if not (agreed := answers.agree(question, "--backfill", answers.backfill, suggest=False)):
+            say("Not sent. `sessiontail backfill --since 30d` sends just the recent ones.")
+        return agreed
+
+    scope = Scope(Sources(profile), Selection(), answers.max_tokens)
+    backfill.backfill(profile, scope, agree)

@@ -1,0 +1,154 @@
+"""The questions that make the settings file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sessiontail.cli.output import note, say
+from sessiontail.cli.wizard.answers import Answers, confirm, enter
+from sessiontail.cli.wizard.server import settle_server
+from sessiontail.drivers import servers
+from sessiontail.errors import SettingsError
+from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.settings import starter
+from sessiontail.settings.profile import Invocation
+from sessiontail.settings.schema import Settings
+
+LAYOUTS = {
+    "shared": "One bank for all projects, with each memory tagged by its project",
+    "per-project": "A bank for each project",
+    "opt-in": "One bank, and only for the folders that you list",
+}
+
+_KEY_VARIABLES = ("HINDSIGHT_API_KEY", "HINDSIGHT_API_TOKEN")
+
+
+def keeps_settings(invocation: Invocation, answers: Answers) -> bool:
+    """Neither `--yes` nor the lack of a terminal replaces a file: it may hold exclusions."""
+    file = invocation.config_file
+    if not os.path.lexists(file) or answers.overwrite:
+        return False
+    if answers.overwrite is None and answers.asks:
+        note(f"There are settings in {file}.")
+        if confirm("Replace them, rules and all?", suggest=False):
+            return False
+    wishes = (answers.url, answers.key_file, answers.layout, answers.folders, invocation.bank)
+    if any(wishes) or answers.no_server or answers.import_from not in (None, "none"):
+        raise SettingsError(
+            f"{file} exists, so your flags cannot apply.\nEdit it, or add --overwrite."
+        )
+    note(f"Keeping the settings in {file}; --overwrite replaces them.")
+    return True
+
+
+def write_settings(
+    invocation: Invocation,
+    answers: Answers,
+    around: Surroundings,
+    peers: Sequence[Peer | SettingsError],
+) -> Invocation:
+    """Gives the invocation with which the rest of `setup` uses the new file."""
+    peer = _import(answers, peers)
+    server = settle_server(invocation, answers, around, peer.server if peer else None)
+    settings = _with_layout(dict(peer.settings) if peer else {}, invocation, answers)
+    backup = starter.write(invocation.config_file, starter.render(server, settings))
+    say()
+    note(f"Wrote {invocation.config_file}, with the bank {settings['bank']}.")
+    if backup:
+        note(f"The old file is now {backup}.")
+    env = dict(invocation.env)
+    if not server:
+        note(
+            "With no server, sessions go into the local archive, which you can search. Once you"
+            " have one, run `sessiontail setup --overwrite`, or name it in that file."
+        )
+    elif server.key and server.key_variable:
+        note(f"The key is not in that file: it comes from {server.key_variable}.")
+        if server.key_variable not in _KEY_VARIABLES:
+            say("Add this to your shell's start-up file:")
+            say(f'  export HINDSIGHT_API_KEY="${server.key_variable}"')
+            env["HINDSIGHT_API_KEY"] = server.key
+    return invocation._replace(env=env, bank=None)
+
+
+def _import(answers: Answers, peers: Sequence[Peer | SettingsError]) -> Peer | None:
+    if answers.import_from == "none":
+        return None
+    offered = []
+    for found in peers:
+        if isinstance(found, SettingsError):
+            note(str(found), "Cannot import ")
+        elif answers.import_from in (None, found.name):
+            offered.append(found)
+    if answers.import_from and not offered:
+        raise SettingsError(
+            f"No usable settings of {answers.import_from} were found. Leave out --import."
+        )
+    if not offered:
+        return None
+    asks = answers.asks and not answers.import_from
+    for peer in offered if asks else offered[:1]:
+        _describe(peer, "Found" if asks else "Importing")
+    choices = [*(f"Those of {peer.name}" for peer in offered), "None"]
+    chosen = answers.choose("Which settings should be imported?", choices) if asks else 0
+    if asks:
+        say()
+    return [*offered, None][chosen]
+
+
+def _describe(peer: Peer, verb: str) -> None:
+    note(f"{verb} the settings of {peer.name}, from {peer.file}:")
+    taken = {key: value for key, value in peer.settings.items() if key != "rules"}
+    lines = [f"{key}: {starter.inline(value)}" for key, value in taken.items()]
+    lines += [f"the rule {starter.inline(rule)}" for rule in peer.settings.get("rules", [])]
+    if server := peer.server:
+        key = f" and the key in {server.key_variable}" if server.key_variable else " and its key"
+        lines.insert(0, f"the server {server.url}{key if server.key else ''}")
+    for label, texts in (("takes", lines), ("leaves", peer.left)):
+        for text in texts:
+            note(text, f"  {label:8}")
+    say()
+
+
+def _with_layout(
+    settings: dict[str, Any], invocation: Invocation, answers: Answers
+) -> dict[str, Any]:
+    layout = answers.layout or ("opt-in" if answers.folders else None)
+    if answers.folders and layout != "opt-in":
+        raise SettingsError("--folder goes only with --layout opt-in. Leave out one of them.")
+    named = servers.from_environment(invocation, "bank")
+    if not layout and "bank" not in settings and answers.asks:
+        say()
+        layout = [*LAYOUTS][answers.choose("Where should memories go?", [*LAYOUTS.values()])]
+    usual = Settings().bank
+    bank = named.value if named else settings.get("bank", usual)
+    if layout == "per-project" and "{project}" not in bank:
+        if named and named.origin != "--bank":
+            raise SettingsError(f"{named.origin} names one bank for all projects. Unset it.")
+        bank += "-{project}"
+    elif layout == "shared" and "{project}" in bank and not named:
+        bank = usual
+    if layout == "opt-in":
+        folders = answers.folders or _ask_for_folders(answers)
+        rules = [{"match": {"cwd": _glob(f, invocation.home)}, "retain": True} for f in folders]
+        last = {"match": {}, "retain": False}
+        settings["rules"] = [*(r for r in settings.get("rules", []) if r != last), *rules, last]
+        if not folders:
+            note("No folder is listed, so nothing is retained until you add a rule for one.")
+    return settings | {"bank": bank}
+
+
+def _ask_for_folders(answers: Answers) -> list[Path]:
+    folders = []
+    while answers.asks and (typed := enter("A folder to retain (empty when done)")):
+        if os.path.isdir(folder := os.path.expanduser(typed)):
+            folders.append(Path(folder))
+        else:
+            say(f"{typed} is not a folder.")
+    return folders
+
+
+def _glob(folder: Path, home: Path) -> str:
+    path = Path(os.path.abspath(folder))
+    return starter.under(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))

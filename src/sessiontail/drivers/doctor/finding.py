@@ -1,0 +1,17 @@
+import re
+from typing import Literal, NamedTuple
+
+from sessiontail.errors import SessiontailError
+
+
+class Finding(NamedTuple):
+    check: str
+    result: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+    fix: str | None = None  # every warning and failure has one
+
+
+def failure(check: str, error: SessiontailError, otherwise: str) -> Finding:
+    """An error's later sentences are its next step. `otherwise` is for one that has none."""
+    cause, *step = re.split(r"\. (?=[A-Z])", str(error).rstrip("."), maxsplit=1)
+    return Finding(check, "failed", f"{cause}.", f"{step[0]}." if step else otherwise)

@@ -1,0 +1,1 @@
+"""Other tools that retain sessions in Hindsight."""

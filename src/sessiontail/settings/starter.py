@@ -1,0 +1,99 @@
+"""The first settings file, which `setup` writes for the user to build on."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sessiontail.errors import SettingsError
+from sessiontail.settings.files import validate
+from sessiontail.settings.private import write_private
+from sessiontail.settings.schema import Hindsight, Settings
+
+_COMMENTS = {
+    "hindsight": "Nothing leaves this machine until a server is named here.",
+    "bank": "The bank's name may hold {project} and {harness}.",
+    "tags": "These go on every document.",
+    "observationScopes": "The tags by which the server merges facts into observations.",
+    "content": "What is kept of each session.",
+    "rules": "Each key comes from the first matching rule that sets it.",
+}
+_EXAMPLES = {
+    "hindsight": ['url: "http://localhost:8888",'],
+    "rules": [
+        '{ match: { cwd: "~/private/**" }, retain: false },',
+        '{ match: { cwd: "~/clients/acme/**" }, bank: "acme" },',
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Server:
+    """An address, with the key that was configured for it and for no other."""
+
+    url: str
+    origin: str  # where it was found
+    key: str | None = field(default=None, repr=False)
+    key_variable: str | None = None  # a key from the environment stays out of the file
+
+    @classmethod
+    def checked(
+        cls, url: str, origin: str, key: str | None = None, key_variable: str | None = None
+    ) -> "Server":
+        valid = validate(Hindsight, {"url": url, "apiKey": key}, origin)
+        assert valid.url
+        return cls(valid.url, origin, valid.key or None, key_variable)
+
+
+def under(folder: str) -> str:
+    """The `cwd` glob that fits a folder and all that is in it."""
+    return re.sub(r"[*?[\]{}\\]", r"\\\g<0>", folder.rstrip("/")) + "/**"
+
+
+def render(server: Server | None, settings: Mapping[str, Any]) -> str:
+    hindsight = {"url": server.url} if server else {}
+    if server and server.key and not server.key_variable:
+        hindsight["apiKey"] = server.key
+    data = {"hindsight": hindsight, "rules": [], **settings}
+    validate(Settings, data, "The new settings")
+    lines = ["// sessiontail's settings, in JSON5. The service follows an edit at once.", "{"]
+    for key in filter(data.__contains__, _COMMENTS):
+        lines += [f"  {line}" for line in (f"// {_COMMENTS[key]}", *_entry(key, data[key]))]
+    return "\n".join([*lines, "}", ""])
+
+
+def write(file: Path, text: str) -> Path | None:
+    """Gives the copy that it kept of an older file."""
+    backup = None
+    if file.is_file():
+        copies = (file.with_name(f"{file.name}.old-{n}") for n in itertools.count(1))
+        backup = next(copy for copy in copies if not os.path.lexists(copy))
+        try:
+            write_private(backup, file.read_bytes())
+        except OSError as error:
+            raise SettingsError(f"{file}: {error.strerror}. Move it away first.") from None
+    write_private(file, text.encode())
+    return backup
+
+
+def inline(value: object) -> str:
+    """JSON5 on one line. Keys are our own, so they need no quotes."""
+    if isinstance(value, dict) and value:
+        return f"{{ {', '.join(f'{key}: {inline(item)}' for key, item in value.items())} }}"
+    return json.dumps(value)
+
+
+def _entry(key: str, value: Any) -> Iterator[str]:
+    examples = [f"  // {line}" for line in _EXAMPLES.get(key, ())]
+    if key == "rules":
+        # The examples lead, since a rule below a catch-all would never apply.
+        yield from ("rules: [", *examples, *(f"  {inline(rule)}," for rule in value), "],")
+    elif key == "hindsight":
+        fields = [f"  {name}: {inline(item)}," for name, item in value.items()]
+        yield from ("hindsight: {", *(fields or examples), "},")
+    else:
+        yield f"{key}: {inline(value)},"
