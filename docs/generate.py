@@ -24,7 +24,7 @@ SHARED = {"Selectors": options.with_selection, "Common options": options.with_in
 
 def pages() -> dict[Path, str]:
     prose = (DOCS / "settings.md").read_text(encoding="utf-8").partition(NOTICE)[0]
-    keys = _table(["Key", "Type", "Default", "Meaning"], list(_keys(Settings, "")))
+    keys = _table(["Key", "Type", "Default", "Meaning"], list(_keys(Settings, "", set())))
     return {
         DOCS / "commands.md": "\n\n".join(["# Commands", NOTICE, *_commands()]) + "\n",
         DOCS / "settings.md": f"{prose}{NOTICE}\n\n{keys}\n",
@@ -87,19 +87,21 @@ def _command(context: click.Context, shared: dict[str, list[list[str]]]) -> Iter
 def _options(context: click.Context) -> list[list[str]]:
     params = [each for each in context.command.params if isinstance(each, click.Option)]
     return [
-        [f"`{record[0]}`", record[1] + (" May be repeated." if param.multiple else "")]
+        [f"`{record[0]}`", (param.help or "") + (" May be repeated." if param.multiple else "")]
         for param in params
         if (record := param.get_help_record(context))
     ]
 
 
-def _keys(model: type[BaseModel], above: str) -> Iterator[list[str]]:
+def _keys(model: type[BaseModel], above: str, listed: set[type]) -> Iterator[list[str]]:
+    listed.add(model)
     for name, field in model.model_fields.items():
         key, inner = above + (field.alias or name), list(_models(field.annotation, ""))
         if field.description or not inner:
             yield [f"`{key}`", _type(field.annotation), _default(field), field.description or ""]
         for step, each in inner:
-            yield from _keys(each, f"{key}{step}.")
+            if each not in listed:
+                yield from _keys(each, f"{key}{step}.", listed)
 
 
 def _models(annotation: Any, step: str) -> Iterator[tuple[str, type[BaseModel]]]:

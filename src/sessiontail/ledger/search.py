@@ -15,9 +15,10 @@ from typing import NamedTuple
 from sessiontail.ledger.query import Query
 from sessiontail.model import Document
 
-_HITS_PER_ROUND = 2000
+_ENOUGH_HITS = 2000
+_MOST_HITS = 10_000
 _SCORED_PER_SESSION = 20
-_FIRST_BATCH = 10_000  # lines; each later batch is four times the one before
+_FIRST_BATCH = 5000  # lines; each later batch is four times the one before
 _WEIGHTS = {"title": 1.5, "user": 1.2, "tool": 0.6}
 
 _BY_INDEX = """
@@ -53,7 +54,7 @@ def ranked(db: sqlite3.Connection, query: Query, documents: Sequence[Document]) 
     named = [titles[index] for index in query.scores([title.text for title in titles])]
     age = {document.number: index for index, document in enumerate(documents)}
     given: set[int] = set()
-    for groups in _rounds(_groups(db, query, documents)):
+    for groups in _rounds(db, query, documents):
         found = [each for each in _score(query, groups, named) if each.best.document not in given]
         yield from sorted(found, key=lambda each: (-each.score, age[each.best.document]))
         given.update(each.best.document for each in found)
@@ -73,31 +74,35 @@ def _score(query: Query, groups: Sequence[_Group], titles: Sequence[Hit]) -> Ite
         yield Found(best, matching, score * (1 + math.log1p(matching) / 5))
 
 
-def _rounds(groups: Iterator[_Group]) -> Iterator[list[_Group]]:
+def _rounds(
+    db: sqlite3.Connection, query: Query, documents: Sequence[Document]
+) -> Iterator[list[_Group]]:
+    """A batch comes in no order of time, so a round ends with one, unless it is far too rich."""
     current, hits = [], 0
-    for group in groups:
-        current.append(group)
-        if (hits := hits + group.lines) >= _HITS_PER_ROUND:
+    for batch in _batches(documents):
+        for group in _groups(db, query, batch):
+            current.append(group)
+            if (hits := hits + group.lines) >= _MOST_HITS:
+                yield current
+                current, hits = [], 0
+        if hits >= _ENOUGH_HITS:
             yield current
             current, hits = [], 0
     yield current
 
 
-def _groups(
-    db: sqlite3.Connection, query: Query, documents: Sequence[Document]
-) -> Iterator[_Group]:
+def _groups(db: sqlite3.Connection, query: Query, batch: list[int]) -> Iterator[_Group]:
     """A query of punctuation alone has no words to look up, so it reads the lines."""
     likes = {f"like{n}": like for n, like in enumerate(query.likes)}
     statement = _BY_INDEX if query.expression else _BY_READING
     statement += "".join(f" AND content LIKE :{name} ESCAPE '\\'" for name in likes)
-    for batch in _batches(documents):
-        values = {"documents": json.dumps(batch), "first": batch[0], "last": batch[-1]}
-        rows = db.execute(statement, values | likes | {"words": query.expression})
-        hits = (hit for hit in map(Hit._make, rows) if query.confirms(hit.text))
-        for _, group in groupby(hits, attrgetter("document")):
-            own = iter(group)
-            sample = list(islice(own, _SCORED_PER_SESSION))
-            yield _Group(sample, len(sample) + sum(1 for _ in own))
+    values = {"documents": json.dumps(batch), "first": batch[0], "last": batch[-1]}
+    rows = db.execute(statement, values | likes | {"words": query.expression})
+    hits = (hit for hit in map(Hit._make, rows) if query.confirms(hit.text))
+    for _, group in groupby(hits, attrgetter("document")):
+        own = iter(group)
+        sample = list(islice(own, _SCORED_PER_SESSION))
+        yield _Group(sample, len(sample) + sum(1 for _ in own))
 
 
 def _batches(documents: Sequence[Document]) -> Iterator[list[int]]:

@@ -1,0 +1,84 @@
+"""`sessions` and `show`."""
+
+import shutil
+from pathlib import Path
+
+from rig.sessions import PiSession
+
+PRIVATE = [{"match": {"cwd": "/home/dev/private/**"}, "retain": False}]
+
+
+def test_a_fork_stands_under_its_parent_and_a_held_session_says_why(machine):
+    parent, private = PiSession(machine.home), PiSession(machine.home, "x", cwd="/home/dev/private")
+    parent.append(parent.turn("宽" * 90))
+    private.append(private.turn("my salary"))
+    fork = parent.fork("fork")
+    fork.append(fork.turn("another way"))
+    machine.run("backfill")
+    machine.configure(rules=PRIVATE)
+
+    _, first, second, third, note = machine.run("sessions").stdout.splitlines()
+
+    assert first.startswith(parent.id[-8:])
+    assert len(first) + first.count("宽") <= 80
+    assert second.split()[2:] == ["└", "fork", "shop", "archived", "another", "way"]
+    assert third.split()[2:] == ["pi", "private", "held[1]"]
+    assert note.startswith("[1] excluded by rules[0]")
+
+
+def test_json_has_a_line_for_each_selected_session(machine):
+    for project in ("shop", "garden"):
+        session = PiSession(machine.home, project, cwd=f"/home/dev/{project}")
+        session.append(session.turn())
+    machine.run("backfill")
+    machine.connect("http://127.0.0.1:9", "coding")  # named, and never called
+
+    (listed,) = machine.json_lines("sessions", "--project", "garden")
+
+    assert listed["document_id"] == session.document_id
+    assert (listed["state"], listed["bank"], listed["messages"]) == (
+        "awaiting_backfill",
+        "coding",
+        2,
+    )
+    assert "1 more session" in machine.run("sessions", "--limit", 1).stderr
+
+
+def test_show_gives_back_a_long_message_whole_after_its_file_is_gone(machine):
+    session, long = PiSession(machine.home), " ".join(f"word{n}" for n in range(2000))
+    session.append(session.say("user", long), session.tool("echo ```", "unkept"))
+    parts = [{"type": "thinking", "thinking": "a"}, {"type": "text", "text": "b\a"}]
+    session.append(session.message("assistant", parts))
+    machine.configure(content={"thinking": True})
+    machine.run("backfill")
+    session.path.unlink()
+
+    shown = machine.run("show", session.id[10:20]).stdout
+
+    assert f"\n\n{long}\n\n## Assistant, " in shown
+    assert shown.endswith("\n\n````\nbash(echo ```)\n````\n\n(thinking) a\n\nb\\x07\n")
+    assert "Resume" not in shown
+    lines = machine.json("show", session.id)["lines"]
+    assert "".join(line["content"] for line in lines if line["role"] == "user") == long
+
+
+def test_show_says_why_it_has_nothing(machine):
+    session = PiSession(machine.home, cwd="/home/dev/private")
+    session.append(session.turn())
+    machine.configure(rules=PRIVATE)
+    machine.run("backfill")
+    held = machine.run("show", session.id)
+    assert (held.code, held.stdout) == (1, "")
+    assert "excluded by rules[0]" in held.stderr
+    assert machine.run("show", "no-such-id").code == 2
+
+
+def test_every_listed_id_can_be_shown_and_a_subagent_resumes_its_parent(machine):
+    case = Path(__file__).parents[1] / "corpus/qwen-code/resume-subagent/step-2"
+    shutil.copytree(case, machine.home, dirs_exist_ok=True)
+    machine.run("backfill")
+    rows = machine.run("sessions").stdout.splitlines()[1:]
+    parent, subagent = (machine.json("show", row.split()[0]) for row in rows)
+    assert subagent["parent"] == parent["document_id"]
+    assert subagent["resume"] == parent["resume"]
+    assert parent["resume"].endswith(f"qwen --resume {parent['session_id']}")
