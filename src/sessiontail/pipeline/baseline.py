@@ -25,15 +25,15 @@ class Baseline:
     def draw(self, roots: Iterable[Root], adapters: Mapping[str, Adapter]) -> None:
         """Note where the files of each new root end. What lies beyond is new."""
         for root in roots:
-            if self._since(root.path) is None:
+            if self._since(root) is None:
                 now, ends = time.time(), list(self._ends(root, adapters))
                 with self._ledger.transaction():
                     self._ledger.files.set_old_until(ends)
-                    self._ledger.files.start_watching(root.path, now)
-                self._watched[root.path] = now
+                    self._ledger.files.start_watching(_place(root), now)
+                self._watched[_place(root)] = now
 
     def old_until(self, found: Found, noted_end: int) -> float:
-        since = self._since(found.path)
+        since = self._since(found)
         if since is None:
             return math.inf
         # An old file that was moved or copied in keeps its time.
@@ -43,13 +43,18 @@ class Baseline:
 
     def _ends(self, root: Root, adapters: Mapping[str, Adapter]) -> Iterator[tuple[str, int]]:
         for found in sweep([root]):
-            if self._since(found.path) is None:
+            if self._since(found) is None:
                 with suppress(OSError):
                     yield found.path, _end(found, adapters)
 
-    def _since(self, path: str) -> float | None:
-        watched = self._watched.items()
+    def _since(self, what: Root | Found) -> float | None:
+        path, watched = _place(what), self._watched.items()
         return min((since for root, since in watched if is_within(path, root)), default=None)
+
+
+def _place(what: Root | Found) -> str:
+    """Files that are given a format have a history of their own, even in a watched folder."""
+    return f"{what.format}:{what.path}" if what.format else what.path
 
 
 def _end_when_found(found: Found) -> float:

@@ -103,7 +103,7 @@ class Intake:
         piece.taken_over = row.reader != _reader_name(adapter)
         if piece.is_last:
             row.reader = _reader_name(adapter)
-        if piece.resume:
+        if piece.resume and row.reader == _reader_name(adapter):
             (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
         row.harness_version = piece.harness_version or row.harness_version
         row.stamp = _stamp(found) if piece.is_last else None
