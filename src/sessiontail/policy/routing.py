@@ -1,20 +1,18 @@
 """Which bank a session goes to, if any."""
 
-import os
-import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from sessiontail.model import Document, Wish
+from sessiontail.policy.folders import folder_fits
 from sessiontail.settings.choices import NO_CHOICE, Choice
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.schema import Content, Rule
 
 _DEEPEST_DELEGATION = 16  # files are untrusted, and may name each other as parent
 _LONGEST_BANK = 192
-_TILDE = re.compile(r"(?<![^{,])~(?![^/,}])")  # also in `{~/a,~/b}/**`
 
 
 class Route(NamedTuple):
@@ -73,7 +71,7 @@ class Router:
             and _glob_fits(match.project, *projects)
             and _glob_fits(match.agent, document.agent)
             and _glob_fits(match.session, document.session_id, document.id)
-            and (match.cwd is None or self._folder_fits(match.cwd, document.cwd))
+            and (match.cwd is None or folder_fits(match.cwd, document.cwd, self._home))
         )
 
     def _choice(self, document: Document) -> Choice:
@@ -131,24 +129,6 @@ class Router:
     def _matching(self, lineage: Sequence[Document]) -> list[Rule]:
         rules = self._settings.rules
         return [rule for rule in rules if any(self.fits(rule, each) for each in lineage)]
-
-    def _folder_fits(self, pattern: str, cwd: str | None) -> bool:
-        from wcmatch import glob  # slow to import, and most settings have no such rule
-
-        if cwd is None:
-            return False
-        pattern = _TILDE.sub(lambda _: glob.escape(self._home.as_posix().rstrip("/")), pattern)
-        # Harnesses record the real path, while the user may write one that passes through a link.
-        plain = re.split(r"/[^/]*[*?[{\\]", pattern, maxsplit=1)[0]
-        real = (
-            glob.escape(os.path.realpath(plain)) + pattern[len(plain) :]
-            if plain[:1] == "/"
-            else pattern
-        )
-        folder = posixpath.normpath(cwd.replace("\\", "/"))
-        folder = folder.rstrip("/") + "/"  # so that `a/**` fits `a` itself
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-        return glob.globmatch(folder, [pattern, real], flags=flags)
 
 
 def _first(sources: Sequence[Rule | Choice | Wish], key: str, default: Any) -> Any:

@@ -73,6 +73,8 @@ def _without_repeats(path: Path, value: Any, place: tuple[str | int, ...]) -> An
         return found
     if isinstance(value, list):
         return [_without_repeats(path, item, (*place, n)) for n, item in enumerate(value)]
+    if isinstance(value, str):  # json5 leaves an escaped emoji as two halves
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return value
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
+import bracex
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
@@ -57,51 +58,14 @@ def _pattern(pattern: str) -> str:
 
 
 def _folder_glob(glob: str) -> str:
-    if not re.match(r"/|~/|~$|\*\*|\{[/~*]|[A-Za-z]:", glob):
-        raise ValueError("should start with /, ~/ or **/: a relative path would match nothing")
     if re.search(r"[\0-\x1f]", glob):
         raise ValueError("should hold no control character; write folders with /, not \\")
-    if "{" in glob:
-        from wcmatch.glob import BRACE, translate
-
-        try:
-            translate(glob, flags=BRACE)
-        except Exception:  # its class is private
-            raise ValueError("has too many alternatives in braces") from None
-    return glob
-
-
-def _expression(source: str) -> str:
-    from sessiontail.settings.expressions import expression  # JMESPath is slow to import
-
-    expression(source)
-    return source
-
-
-def _cut(pattern: str) -> str:
-    from sessiontail.settings.expressions import regex
-
-    regex(pattern)
-    return pattern
-
-
-def _format_name(name: str) -> str:
-    if not re.fullmatch("[a-z0-9][a-z0-9._-]{0,31}", name):
-        raise ValueError("should be a name of up to 32 small letters, digits and hyphens")
-    return name
-
-
-def _path(path: str) -> str:
-    if re.search(r"[\0-\x1f]", path):
-        raise ValueError("should hold no control character; write folders with /, not \\")
-    if math.prod(group.count(",") + 1 for group in path.split("{")[1:]) > _MOST_CHOICES:
-        raise ValueError("has too many alternatives in braces")
-    return path
-
-
-def _files_glob(glob: str) -> str:
-    if glob.rpartition("/")[2] in ("", ".", "..", "~"):
-        raise ValueError("should end with the names of the files, as in ~/.agent/*/*.jsonl")
+    try:
+        alternatives = bracex.expand(glob, keep_escapes=True) or [""]
+    except bracex.ExpansionLimitException:
+        raise ValueError("has too many alternatives in braces") from None
+    if not all(re.match(r"/|~/|~$|\*\*|[A-Za-z]:", each) for each in alternatives):
+        raise ValueError("should start with /, ~/ or **/: a relative path would match nothing")
     return glob
 
 
