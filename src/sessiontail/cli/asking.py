@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sessiontail.cli import options, reports
+from sessiontail.cli import options
 from sessiontail.cli.output import complain, count, say
 from sessiontail.drivers.asking import Answer, Answers, ask
 from sessiontail.errors import SessiontailError, SettingsError
@@ -52,7 +52,8 @@ def ask_here(
 ) -> Answers[Answer]:
     if not profile.server:
         raise SettingsError(
-            f"There is no server to ask; `sessiontail search` needs none.\n{reports.NO_SERVER}."
+            "There is no server to ask. Set HINDSIGHT_API_URL, or hindsight.url in the settings.\n"
+            "`sessiontail search` needs no server."
         )
     try:
         cwd = os.getcwd()
