@@ -1,6 +1,9 @@
 """A message's identity in the ledger."""
 
 from hashlib import sha256
+from struct import Struct
+
+_first_64_bits = Struct(">q").unpack_from
 
 
 def hash_keys(harness: str, keys: tuple[str, ...]) -> list[int]:
@@ -8,7 +11,4 @@ def hash_keys(harness: str, keys: tuple[str, ...]) -> list[int]:
 
     Among ten million keys, the chance that any two collide is three in a million.
     """
-    return [
-        int.from_bytes(sha256(f"{harness}\0{key}".encode()).digest()[:8], signed=True)
-        for key in keys
-    ]
+    return [_first_64_bits(sha256(f"{harness}\0{key}".encode()).digest())[0] for key in keys]

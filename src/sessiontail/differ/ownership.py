@@ -1,12 +1,13 @@
 """Whose a message is, when the archive does not hold it yet."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiontail.model import Document
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, gc=False):
     owner: Document
     held_by: Document | None  # the excluded session that keeps it out of the archive
 

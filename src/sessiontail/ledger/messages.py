@@ -1,6 +1,7 @@
 """Who owns each message, and the archive of what was kept."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -21,13 +22,18 @@ class Keys:
     def claims(self, keys: list[int]) -> dict[int, Claim]:
         rows = self._db.execute(
             "SELECT keys.key, document, archived FROM json_each(?) JOIN keys ON keys.key = value",
-            [msgspec.json.encode(keys).decode()],
+            [_array(keys)],
         )
         return {key: Claim(document, archived) for key, document, archived in rows}
 
     def save(self, claims: Mapping[int, Claim]) -> None:
-        rows = [(key, *claim) for key, claim in claims.items()]
-        self._db.executemany("INSERT OR REPLACE INTO keys VALUES (?, ?, ?)", rows)
+        keys: defaultdict[Claim, list[int]] = defaultdict(list)
+        for key, claim in claims.items():
+            keys[claim].append(key)
+        self._db.executemany(
+            "INSERT OR REPLACE INTO keys SELECT value, ?, ? FROM json_each(?)",
+            [(*claim, _array(each)) for claim, each in keys.items()],
+        )
 
 
 class Lines:
@@ -70,3 +76,8 @@ class Lines:
             [document],
         ).fetchone()
         return row[0] if row else None
+
+
+def _array(keys: list[int]) -> str:
+    """For `json_each`: one statement is several times cheaper than one for each key."""
+    return msgspec.json.encode(sorted(keys)).decode()

@@ -93,7 +93,8 @@ class Archiving:
             return
         claimant = roster.numbered(claim.document) if claim else None
         ancestor = roster.ancestor(copied_from, message) if copied_from else None
-        owner, held_by = judge(holder, claimant, ancestor, self._bank_of)
+        verdict = judge(holder, claimant, ancestor, self._bank_of)
+        owner, held_by = verdict.owner, verdict.held_by
         self._in_file.add(owner.number)
         self._record(keys, Claim(owner.number, archived=not held_by))
         if held_by:
@@ -146,7 +147,10 @@ class Archiving:
                 ledger.deliveries.note_activity(number, self._server, bank, time.time())
 
     def _claim(self, keys: list[int]) -> Claim | None:
-        return next(filter(None, map(self._claims.get, keys)), None)
+        for key in keys:
+            if key in self._claims:
+                return self._claims[key]
+        return None
 
     def _record(self, keys: list[int], claim: Claim) -> None:
         for key in keys:

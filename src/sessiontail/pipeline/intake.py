@@ -1,20 +1,20 @@
 """Reads one file into the ledger, a slice at a time."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 
 import structlog
+from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
 from sessiontail.model import Problem
-from sessiontail.pipeline.archiving import Archiving, Tally
+from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.baseline import Baseline
+from sessiontail.pipeline.batch import Batch, Parsed
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.survey import Survey, session_file, survey
-from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
 from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.kinds import open_tail
@@ -28,9 +28,9 @@ _UNKNOWN = "not a format that sessiontail knows; to add one, describe it in the 
 class Intake:
     def __init__(self, ledger: Ledger, profile: Profile, adapters: Mapping[str, Adapter]) -> None:
         self._ledger, self._profile, self._adapters = ledger, profile, adapters
-        self._redactor = redactor_for(profile)
+        self._batch = Batch(ledger, profile)
         self._baseline = Baseline(ledger)
-        self.tally: Tally = defaultdict(Counter)
+        self.tally: Tally = self._batch.tally
         # A file that no adapter knew is looked at again when the adapters have changed.
         self._nobody = " ".join(map(_reader_name, adapters.values()))
         readers = {self._nobody, *map(_reader_name, adapters.values())}
@@ -46,6 +46,8 @@ class Intake:
 
     def survey(self, found: Found) -> Survey | None:
         """None if there is nothing to read; the reason is then in the ledger."""
+        if self._batch.holds(found.path):
+            self.store()
         try:
             result = self._as_before(found) or survey(found, self._adapters)
         except (OSError, UnreadableError) as error:
@@ -57,11 +59,18 @@ class Intake:
         return result
 
     def read(self, found: Found, what: Survey) -> Iterator[Slice]:
-        """Yields each slice before it is stored, so that its ancestors can be read first."""
+        """Yields each slice before it is taken, so that its ancestors can be read first."""
         try:
             yield from self._read(found, what)
         except (OSError, UnreadableError) as error:
             self._give_up(found, error)
+
+    def store(self) -> None:
+        """Put what was read into the ledger, without waiting for a full batch."""
+        for found, what in self._batch.store():
+            for _ in self.read(found, what):
+                pass
+            self.store()
 
     def _as_before(self, found: Found) -> Survey | None:
         """A file that has only grown needs no second look at its start."""
@@ -94,37 +103,12 @@ class Intake:
             old_until = self._baseline.old_until(found, row.old_until)
             for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
                 yield piece
-                if not self._store(found, row, adapter, piece):
-                    yield from self._read(found, what)
-                    return
+                piece.taken_over = row.reader != _reader_name(adapter)
+                row = _advanced(row, piece, found, adapter)
+                self._batch.add(Parsed(found, what, row, piece))
+                if self._batch.is_full:
+                    self.store()
         self._stamps[path] = _stamp(found)
-
-    def _store(self, found: Found, row: FileRow, adapter: Adapter, piece: Slice) -> bool:
-        piece.taken_over = row.reader != _reader_name(adapter)
-        if piece.is_last:
-            row.reader = _reader_name(adapter)
-        if piece.resume and row.reader == _reader_name(adapter):
-            (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
-        row.harness_version = piece.harness_version or row.harness_version
-        row.stamp = _stamp(found) if piece.is_last else None
-        with self._ledger.transaction():
-            file = self._ledger.files.save(found.path, row)
-            self._ledger.files.report(file, piece.after_line, piece.problems)
-            archiving = Archiving(
-                self._ledger, self._profile, self._redactor, adapter.name, file, self.tally
-            )
-            if not archiving.store(piece):
-                return False
-        if problems := [problem for problem in piece.problems if problem.kind != "unfinished"]:
-            log.warning(
-                "some lines could not be read",
-                path=found.path,
-                lines=len(problems),
-                first=problems[0].line,
-                cause=problems[0].detail,
-                harness=f"{adapter.name} {row.harness_version or ''}".strip(),
-            )
-        return True
 
     def forget_stamps(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -133,6 +117,7 @@ class Intake:
     def _give_up(self, found: Found, error: OSError | UnreadableError) -> None:
         if isinstance(error, FileNotFoundError):
             return
+        self.store()
         cause = getattr(error, "strerror", None) or str(error)
         log.warning("cannot read a file", path=found.path, cause=cause)
         # With no stamp in the ledger, the next run tries again even if the file is unchanged.
@@ -149,6 +134,16 @@ class Intake:
         settings = self._profile.settings
         contents = (settings.content, *(rule.content for rule in settings.rules))
         return any(content and content.tool_results for content in contents)
+
+
+def _advanced(row: FileRow, piece: Slice, found: Found, adapter: Adapter) -> FileRow:
+    row = replace(row, stamp=None)
+    if piece.is_last:
+        row.stamp, row.reader = _stamp(found), _reader_name(adapter)
+    if piece.resume and row.reader == _reader_name(adapter):
+        (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
+    row.harness_version = piece.harness_version or row.harness_version
+    return row
 
 
 def _reader_name(adapter: Adapter) -> str:

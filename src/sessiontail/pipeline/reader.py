@@ -78,6 +78,7 @@ class Reader:
                 yield size
                 # A live session does not wait for a huge file, or for a year of history.
                 yield from self._catch_up()
+        self._intake.store()
         self._oldest_first.clear()
         self._by_session.clear()
 
@@ -86,8 +87,10 @@ class Reader:
             for path in paths:
                 self._enqueue(self._noticed.pop(path))
                 yield 0
-        while self._grown:
-            yield from self._read(self._grown.pop())
+        if self._grown:
+            while self._grown:
+                yield from self._read(self._grown.pop())
+            self._intake.store()
 
     def _enqueue(self, found: Found) -> None:
         if not self._intake.has_changed(found):
@@ -122,6 +125,7 @@ class Reader:
         """Also those that nobody has noticed: a writer may send no events, or lie outside PATH."""
         document = self._ledger.documents.find(document_id(harness, session_id))
         paths = self._ledger.files.paths_of(document.number) if document else []
+        paths += self._by_session.get(session_id, ())  # what was just read may not be stored yet
         files = list(look_at(paths, [*self._sources.named, *self._sources.usual]))
         if self._sources.named and session_id not in self._by_session:
             files += [file for file in self._nearby if session_id in os.path.basename(file.path)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from sessiontail.model import Part, Role
 from sessiontail.policy.injected import is_memory_tool, without_injected
@@ -19,10 +18,7 @@ _TELLING_ARGUMENTS = (
 )
 
 
-class Kept(NamedTuple):
-    role: Role
-    text: str
-    secrets: int
+Kept = tuple[Role, str, int]  # the text, and how many secrets were cut from it
 
 
 def redactor_for(profile: Profile) -> Redactor:
@@ -52,7 +48,7 @@ def keep(part: Part, content: Content, redactor: Redactor) -> Kept | None:
     else:
         role, label = kind, ""
     text = without_injected(part.text)
-    return Kept(role, *redactor.redact(label + text)) if text else None
+    return (role, *redactor.redact(label + text)) if text else None
 
 
 def shorten(text: str, longest: int) -> str:
@@ -74,7 +70,7 @@ def _call(part: Part, content: Content, redactor: Redactor) -> Kept | None:
     else:
         detail = "\n".join(_fields(arguments, 0))
     text, secrets = redactor.redact(f"{part.tool or 'tool'}({without_injected(detail)})")
-    return Kept("tool", shorten(text, _LONGEST_BRIEF) if brief else text, secrets)
+    return "tool", shorten(text, _LONGEST_BRIEF) if brief else text, secrets
 
 
 def _flat(value: object) -> str:

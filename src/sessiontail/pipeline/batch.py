@@ -1,0 +1,79 @@
+"""Slices that wait to be stored in one transaction.
+
+Keys fall all over the ledger, so a commit for each file would write much of it again each time.
+"""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import structlog
+
+from sessiontail.ledger import Ledger
+from sessiontail.ledger.files import FileRow
+from sessiontail.pipeline.archiving import Archiving, Tally
+from sessiontail.pipeline.parsing import Slice
+from sessiontail.pipeline.survey import Survey
+from sessiontail.policy.content import redactor_for
+from sessiontail.settings.profile import Profile
+from sessiontail.watch.sweep import Found
+
+log = structlog.get_logger()
+
+BATCH_BYTES = 32 * 1024 * 1024  # for as much, other writers wait a fraction of a second
+_MOST_SLICES = 200
+
+
+class Parsed(NamedTuple):
+    found: Found
+    what: Survey
+    row: FileRow  # the file's, as of this slice
+    piece: Slice
+
+
+class Batch:
+    def __init__(self, ledger: Ledger, profile: Profile) -> None:
+        self._ledger, self._profile, self._redactor = ledger, profile, redactor_for(profile)
+        self._waiting: list[Parsed] = []
+        self._size = 0
+        self.tally: Tally = defaultdict(Counter)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= BATCH_BYTES or len(self._waiting) >= _MOST_SLICES
+
+    def holds(self, path: str) -> bool:
+        return any(each.found.path == path for each in self._waiting)
+
+    def add(self, parsed: Parsed) -> None:
+        self._waiting.append(parsed)
+        self._size += parsed.piece.size
+
+    def store(self) -> list[tuple[Found, Survey]]:
+        """A slice that lets held messages in ends it: the files from there on are to be reread."""
+        waiting, self._waiting, self._size = self._waiting, [], 0
+        if waiting:
+            with self._ledger.transaction():
+                for index, parsed in enumerate(waiting):
+                    if not self._store(parsed):
+                        # By their last slices, which stand after all of their ancestors'.
+                        rest = {each.found.path: each[:2] for each in reversed(waiting[index:])}
+                        return list(reversed(rest.values()))
+        return []
+
+    def _store(self, parsed: Parsed) -> bool:
+        ledger, (found, what, row, piece) = self._ledger, parsed
+        harness, file = what.adapter.name, ledger.files.save(found.path, row)
+        ledger.files.report(file, piece.after_line, piece.problems)
+        archiving = Archiving(ledger, self._profile, self._redactor, harness, file, self.tally)
+        if not archiving.store(piece):
+            return False
+        if problems := [problem for problem in piece.problems if problem.kind != "unfinished"]:
+            log.warning(
+                "some lines could not be read",
+                path=found.path,
+                lines=len(problems),
+                first=problems[0].line,
+                cause=problems[0].detail,
+                harness=f"{harness} {row.harness_version or ''}".strip(),
+            )
+        return True
