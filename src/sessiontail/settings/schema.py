@@ -1,6 +1,5 @@
 """Every setting, with its default."""
 
-import math
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -10,7 +9,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
 _CLOUD_HOST = "hindsight.vectorize.io"
-_MOST_CHOICES = 256
 _SCOPE_PLACEHOLDERS = ("agent", "basedir", "cwd", "harness", "parent", "project", "session")
 
 
@@ -57,15 +55,47 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
-def _folder_glob(glob: str) -> str:
+def _path(glob: str) -> str:
     if re.search(r"[\0-\x1f]", glob):
         raise ValueError("should hold no control character; write folders with /, not \\")
     try:
-        alternatives = bracex.expand(glob, keep_escapes=True) or [""]
+        bracex.expand(glob)
     except bracex.ExpansionLimitException:
         raise ValueError("has too many alternatives in braces") from None
+    return glob
+
+
+def _folder_glob(glob: str) -> str:
+    alternatives = bracex.expand(_path(glob), keep_escapes=True) or [""]
     if not all(re.match(r"/|~/|~$|\*\*|[A-Za-z]:", each) for each in alternatives):
         raise ValueError("should start with /, ~/ or **/: a relative path would match nothing")
+    return glob
+
+
+def _expression(source: str) -> str:
+    from sessiontail.settings.expressions import expression  # JMESPath is slow to import
+
+    expression(source)
+    return source
+
+
+def _cut(pattern: str) -> str:
+    from sessiontail.settings.expressions import regex
+
+    regex(pattern)
+    return pattern
+
+
+def _format_name(name: str) -> str:
+    if not re.fullmatch("[a-z0-9][a-z0-9._-]{0,31}", name):
+        raise ValueError("should be a name of up to 32 small letters, digits and hyphens")
+    return name
+
+
+def _files_glob(glob: str) -> str:
+    choices = bracex.expand(glob, keep_escapes=True) or [""]
+    if any(choice.rpartition("/")[2] in ("", ".", "..", "~") for choice in choices):
+        raise ValueError("should end with the names of the files, as in ~/.agent/*/*.jsonl")
     return glob
 
 

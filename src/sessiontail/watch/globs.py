@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+import bracex
+
 _has_wildcard = re.compile(r"[*?[]").search
 
 
@@ -31,22 +32,14 @@ class Glob:
 
 
 def is_glob(path: str) -> bool:
-    return bool(_has_wildcard(path) or _BRACES.search(path))
+    return bool(_has_wildcard(path)) or "{" in path
 
 
 def globs_of(pattern: str, home: Path, relative_to: Path) -> Iterator[Glob]:
     """One for each choice of its braces, so that `~/{.a,.b}/*` never walks all of `~`."""
-    for choice in dict.fromkeys(_choices(pattern)):
+    for choice in dict.fromkeys(bracex.expand(pattern, keep_escapes=True)):
         start, steps = relative_to, Path(choice).parts
         if steps[:1] == ("~",):
             start, steps = home, steps[1:]
         plain = list(itertools.takewhile(lambda step: not _has_wildcard(step), steps[:-1]))
         yield Glob(os.path.realpath(start.joinpath(*plain)), "/".join(steps[len(plain) :]))
-
-
-def _choices(pattern: str) -> Iterator[str]:
-    if braces := _BRACES.search(pattern):
-        for choice in braces[1].split(","):
-            yield from _choices(pattern[: braces.start()] + choice + pattern[braces.end() :])
-    else:
-        yield pattern
