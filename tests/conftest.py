@@ -1,8 +1,6 @@
 """Fixtures for every test. `docs/contributing.md` describes the rig."""
 
 import os
-import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,8 +10,8 @@ from rig.hindsight import Hindsight
 from rig.machine import Machine
 from rig.manager import FakeManager
 from rig.relay import Relay
-from rig.server.install import install
-from rig.server.instance import Instance, Settings
+from rig.server.instance import Instance
+from rig.throwaway import throwaway_server
 
 INHERITED = ("PATH", "TMPDIR", "PYTEST_CURRENT_TEST")
 
@@ -54,15 +52,8 @@ def _server():
             pytest.exit(f"SESSIONTAIL_TEST_SERVER: no server is running in {borrowed}", 2)
         yield instance, None
         return
-    installation = install()
-    instance = Instance(Path(tempfile.mkdtemp(prefix="hindsight-server-")))
-    instance.folder.chmod(0o711)  # under root, Postgres runs as another user
-    try:
-        instance.start(Settings(), installation)
-        yield instance, installation
-    finally:
-        instance.stop()
-        shutil.rmtree(instance.folder)
+    with throwaway_server() as server:
+        yield server
 
 
 @pytest.fixture
