@@ -136,7 +136,8 @@ def _compile(pattern: str) -> Any:
     try:
         return re2.compile(_encode(pattern), options)
     except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
+        # After the colon it quotes the pattern, which may be the secret itself.
+        cause = error.args[0].decode(errors="replace").partition(":")[0]
         raise ValueError(
             f"not a valid RE2 pattern ({cause}); note that RE2 has no lookaround or backreferences"
         ) from None
