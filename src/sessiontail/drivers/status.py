@@ -39,6 +39,7 @@ def status(ledger: Ledger, profile: Profile) -> dict[str, Any]:
             for each in everything
             if each.state == "parked"
         ],
+        "deletions": sum(delivery.errand == "erase" for delivery in deliveries),
         "last_delivery": _time(max((d.delivered_at or 0 for d in deliveries), default=0)),
         "tokens_today": spent.tokens,
         "daily_limit": limit,

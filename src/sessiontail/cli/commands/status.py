@@ -70,6 +70,8 @@ def _server_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     for each in parked:
         yield "", f"{each['document_id']}: {each['reason']}"
+    if report["deletions"]:
+        yield "To delete", f"{count(report['deletions'], 'session')} still on the server"
     if report["awaiting_backfill"]:
         yield (
             "Not sent",
