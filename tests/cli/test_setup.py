@@ -8,6 +8,7 @@ from rig.reception import Reception
 from rig.sessions import PiSession, said_in
 from sessiontail.cli.wizard import answers
 from sessiontail.drivers import servers
+from sessiontail.drivers.heartbeat import Heartbeat, beat, sole_service
 from sessiontail.host.service import environment_file
 
 KEY = "-".join(["made", "up", "key"])
@@ -76,6 +77,20 @@ def test_without_a_terminal_it_spends_nothing(machine, session, usual, manager):
     assert all(f"--{flag} or --yes" in words(result) for flag in ("mission", "service", "backfill"))
     status = machine.json("status")
     assert (status["awaiting_backfill"], status["queued"]) == (1, 0)
+
+
+def test_a_running_service_is_not_given_a_server_unasked(machine, usual):
+    machine.state.mkdir(parents=True)
+    with sole_service(machine.state):
+        beat(machine.state, Heartbeat(7))
+        assert (machine.run("setup").code, machine.config.exists()) == (2, False)
+        assert "Running (pid 7)" in machine.run("setup", "--yes").stdout
+
+
+def test_yes_does_not_pass_over_a_tools_broken_settings(machine, usual):
+    put(machine.home / ".hindsight/coding-agent.json", ["no object"])
+    assert (machine.run("setup", "--yes").code, machine.config.exists()) == (2, False)
+    assert machine.run("setup", "--yes", "--import", "none").code == 0
 
 
 def test_yes_creates_the_bank_and_starts_the_service(machine, usual):

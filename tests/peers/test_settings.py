@@ -5,7 +5,7 @@ import pytest
 from sessiontail.errors import SettingsError
 from sessiontail.model import Document
 from sessiontail.peers.settings import embed, read_peers
-from sessiontail.peers.settings.peer import Surroundings
+from sessiontail.peers.settings.peer import Places
 from sessiontail.policy.routing import Router
 from sessiontail.settings import starter
 from sessiontail.settings.profile import Invocation, load_profile
@@ -29,7 +29,7 @@ def put(home):
 @pytest.fixture
 def read(home):
     def read(folders=(), **env):
-        (peer,) = read_peers(Surroundings(home, env, [str(home / each) for each in folders]))
+        (peer,) = read_peers(Places(home, env, [str(home / each) for each in folders]))
         return peer
 
     return read
@@ -52,7 +52,7 @@ def bank_for(home):
 def test_a_home_without_other_tools_has_no_peers(home, put):
     put(OMP, "memory:\n  backend: off\n")
     put(".claude/settings.json", {"hooks": {}})
-    assert not list(read_peers(Surroundings(home, {})))
+    assert not list(read_peers(Places(home, {})))
 
 
 def test_the_plugin_is_found_by_its_hooks_and_defaults_to_the_cloud(put, read):
@@ -205,7 +205,7 @@ def test_a_broken_file_is_not_quoted_and_hides_no_other_tool(home, put):
     put(PLUGIN, '{"apiToken": "mine" x')
     put(EPIMETHEUS, {})
     put(OMP, "hindsight:\n  apiToken: mine\n bad: [")
-    first, second, third = read_peers(Surroundings(home, {}))
+    first, second, third = read_peers(Places(home, {}))
     assert second.name == "epimetheus"
     for error in (first, third):
         assert isinstance(error, SettingsError)
@@ -221,7 +221,7 @@ def test_hindsight_embeds_profiles_come_with_the_active_one_first(home, put):
     )
     put(".hindsight/profiles/work.env", "export HINDSIGHT_API_PORT=9002\r\n")
     put(".hindsight/active_profile", "work\n")
-    assert [(server.url, server.key) for server in embed.servers(Surroundings(home, {}))] == [
+    assert [(server.url, server.key) for server in embed.servers(Places(home, {}))] == [
         ("http://127.0.0.1:9002", None),
         ("http://127.0.0.1:8888", None),
         (URL, "k"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sessiontail.drivers.backlog import Progress
 from sessiontail.harnesses.expiry import Expiry
-from sessiontail.peers.settings.peer import Surroundings
+from sessiontail.peers.settings.peer import Places
 from sessiontail.pipeline.sources import Sources
 from sessiontail.pipeline.survey import survey
 from sessiontail.settings.profile import Invocation
@@ -20,7 +20,7 @@ _LONG_ENOUGH_DAYS = 366
 
 @dataclass
 class Census:
-    around: Surroundings
+    places: Places
     sessions: dict[str, int] = field(default_factory=dict)  # by harness, the most first
     expiries: dict[str, Expiry] = field(default_factory=dict)  # of those that delete files soon
 
@@ -36,7 +36,7 @@ def take_census(invocation: Invocation, sources: Sources, progress: Progress) ->
                     ids[harness].add(session)
                     folders.update([cwd] if cwd else [])
             advance(1)
-    census = Census(Surroundings(invocation.home, invocation.env, folders))
+    census = Census(Places(invocation.home, invocation.env, folders))
     for harness in sorted(ids, key=lambda harness: (-len(ids[harness]), harness)):
         census.sessions[harness] = len(ids[harness])
         ask = sources.adapters[harness].expiry

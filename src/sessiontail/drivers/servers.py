@@ -7,10 +7,10 @@ from sessiontail.errors import SettingsError
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.peers.settings import embed
-from sessiontail.peers.settings.peer import Surroundings
+from sessiontail.peers.settings.peer import Places
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.files import read_json5, validate
-from sessiontail.settings.profile import Invocation, Override, overrides
+from sessiontail.settings.profile import Invocation, Override, Profile, overrides
 from sessiontail.settings.schema import Hindsight
 from sessiontail.settings.starter import Server
 
@@ -39,9 +39,14 @@ def in_settings(invocation: Invocation) -> Server | None:
     return None
 
 
-def probe(around: Surroundings) -> Iterator[tuple[Server, bool]]:
+def in_effect(profile: Profile) -> Server | None:
+    url, key = profile.server, profile.settings.hindsight.key
+    return Server(url, "the settings", key) if url else None
+
+
+def probe(places: Places) -> Iterator[tuple[Server, bool]]:
     """hindsight-embed's servers and whether each answers, then the usual address if it does."""
-    profiles = list(embed.servers(around))
+    profiles = list(embed.servers(places))
     yield from ((server, _answers(server.url)) for server in profiles)
     known = {server.url.replace("//127.0.0.1:", "//localhost:") for server in profiles}
     if USUAL_URL not in known and _answers(USUAL_URL):
@@ -49,11 +54,12 @@ def probe(around: Surroundings) -> Iterator[tuple[Server, bool]]:
 
 
 def try_out(server: Server) -> str:
-    """Its version, if it is new enough and takes the key."""
+    """A sentence on it, if it is new enough and takes the key."""
     with _connect(server.url, server.key) as client:
         version = client.quote(client.require_version())
         client.require_key()
-        return version
+    entry = "takes the key" if server.key else "needs no key"
+    return f"{server.url} runs Hindsight {version}, and {entry}."
 
 
 def is_new_bank(server: Server, bank: str) -> bool:

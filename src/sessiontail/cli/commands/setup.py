@@ -9,6 +9,7 @@ from sessiontail.cli.output import complain, note, progress, say, table
 from sessiontail.cli.wizard import offers
 from sessiontail.cli.wizard.answers import Answers
 from sessiontail.cli.wizard.settings import LAYOUTS, keeps_settings, write_settings
+from sessiontail.drivers import servers
 from sessiontail.drivers.census import Census, take_census
 from sessiontail.drivers.doctor import tools
 from sessiontail.errors import SessiontailError
@@ -74,10 +75,12 @@ def command(invocation: Invocation, **flags: Any) -> None:
     keeps = keeps_settings(invocation, answers)
     profile = load_profile(invocation) if keeps else Profile(invocation, Settings())
     census = take_census(invocation, Sources(profile), progress)
-    peers = list(read_peers(census.around))
+    peers = list(read_peers(census.places))
     _say_found(census)
     if not keeps:
-        profile = load_profile(write_settings(invocation, answers, census.around, peers))
+        profile = load_profile(write_settings(invocation, answers, census.places, peers))
+    elif server := servers.in_effect(profile):
+        note(servers.try_out(server))
     rivals = filter(None, map(tools.rivalry, peers if profile.server else []))
     for finding in [*rivals, *tools.expiry(census, watched=False)]:
         say()

@@ -5,18 +5,17 @@ from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, confirm
 from sessiontail.drivers import servers
 from sessiontail.drivers.backlog import Scope
+from sessiontail.drivers.doctor import running
 from sessiontail.drivers.heartbeat import listen
 from sessiontail.drivers.selection import Selection
 from sessiontail.pipeline.sources import Sources
 from sessiontail.settings.profile import Profile
-from sessiontail.settings.starter import Server
 
 
 def offer_mission(profile: Profile, answers: Answers) -> None:
-    bank = profile.settings.bank
-    if not profile.server or answers.mission is False or "{" in bank:
+    bank, server = profile.settings.bank, servers.in_effect(profile)
+    if not server or answers.mission is False or "{" in bank:
         return
-    server = Server(profile.server, "the settings", profile.settings.hindsight.key)
     if not servers.is_new_bank(server, bank):
         note(f"The bank {bank} exists, and stays as it is.")
         return
@@ -33,8 +32,9 @@ def offer_service(profile: Profile, answers: Answers) -> None:
     if answers.service is False:
         return
     say()
-    if not answers.service and listen(profile.state):
-        say("The service is running, and follows the settings.")
+    if not answers.service and (heartbeat := listen(profile.state)):
+        for finding in running.service(profile.invocation, heartbeat):
+            note(f"{finding.detail} {finding.fix or ''}", "Service: ")
         return
     if profile.server:
         limit = profile.settings.flush.max_tokens_per_day

@@ -7,7 +7,7 @@ from sessiontail.cli.wizard.answers import Answers, enter
 from sessiontail.drivers import servers
 from sessiontail.errors import SessiontailError, SettingsError
 from sessiontail.hindsight.errors import ServerError, UnauthorizedError
-from sessiontail.peers.settings.peer import Surroundings
+from sessiontail.peers.settings.peer import Places
 from sessiontail.settings.profile import Invocation
 from sessiontail.settings.starter import Server
 
@@ -24,7 +24,7 @@ So does `uvx hindsight-embed configure`, without Docker.
 
 
 def settle_server(
-    invocation: Invocation, answers: Answers, around: Surroundings, imported: Server | None
+    invocation: Invocation, answers: Answers, places: Places, imported: Server | None
 ) -> Server | None:
     """One that has just answered and taken its key, or None for the archive alone."""
     present = servers.in_settings(invocation)
@@ -33,7 +33,7 @@ def settle_server(
         server = _with_own_key(named, invocation, answers, configured)
     elif answers.no_server:
         return None
-    elif found := imported or _pick(invocation, answers, around, configured):
+    elif found := imported or _pick(invocation, answers, places, configured):
         server = found
     else:
         return None
@@ -57,10 +57,10 @@ def _named(invocation: Invocation, answers: Answers) -> Server | None:
 
 
 def _pick(
-    invocation: Invocation, answers: Answers, around: Surroundings, configured: Sequence[Server]
+    invocation: Invocation, answers: Answers, places: Places, configured: Sequence[Server]
 ) -> Server | None:
     found = {server.url: server for server in configured}
-    for server, answered in servers.probe(around):
+    for server, answered in servers.probe(places):
         if answered:
             found.setdefault(server.url, server)
         else:
@@ -110,7 +110,8 @@ def _tried(server: Server, invocation: Invocation, answers: Answers) -> Server:
     may_retype = answers.asks and not servers.from_environment(invocation, "hindsight.apiKey")
     while True:
         try:
-            version = servers.try_out(server)
+            note(servers.try_out(server))
+            return server
         except ServerError as error:
             if isinstance(error, UnauthorizedError) and may_retype:
                 say(f"{server.url} {'refused that key' if server.key else 'wants a key'}.")
@@ -121,6 +122,3 @@ def _tried(server: Server, invocation: Invocation, answers: Answers) -> Server:
                 f"{error}.\nNothing was written. Run this again once that is mended, or with\n"
                 "--url for another server, or with --no-server for the local archive alone."
             ) from None
-        entry = "takes the key" if server.key else "needs no key"
-        note(f"{server.url} runs Hindsight {version}, and {entry}.")
-        return server

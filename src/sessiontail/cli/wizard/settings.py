@@ -9,8 +9,9 @@ from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, confirm, enter
 from sessiontail.cli.wizard.server import settle_server
 from sessiontail.drivers import servers
+from sessiontail.drivers.heartbeat import listen
 from sessiontail.errors import SettingsError
-from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.settings import starter
 from sessiontail.settings.profile import Invocation
 from sessiontail.settings.schema import Settings
@@ -45,23 +46,28 @@ def keeps_settings(invocation: Invocation, answers: Answers) -> bool:
 def write_settings(
     invocation: Invocation,
     answers: Answers,
-    around: Surroundings,
+    places: Places,
     peers: Sequence[Peer | SettingsError],
 ) -> Invocation:
     """Gives the invocation with which the rest of `setup` uses the new file."""
     peer = _import(answers, peers)
-    server = settle_server(invocation, answers, around, peer.server if peer else None)
+    server = settle_server(invocation, answers, places, peer.server if peer else None)
     settings = _with_layout(dict(peer.settings) if peer else {}, invocation, answers)
-    backup = starter.write(invocation.config_file, starter.render(server, settings))
+    text = starter.render(server, settings)
+    if server and listen(invocation.state):
+        question = f"The running service would send new messages to {server.url}. Go on?"
+        if not answers.agree(question, "--service", answers.service or None):
+            raise SettingsError("Nothing was written.")
+    backup = starter.write(invocation.config_file, text)
     say()
     note(f"Wrote {invocation.config_file}, with the bank {settings['bank']}.")
     if backup:
-        note(f"The old file is now {backup}.")
+        note(f"The old file is now {backup}. Its rules no longer apply.")
     env = dict(invocation.env)
     if not server:
         note(
             "With no server, sessions go into the local archive, which you can search. Once you"
-            " have one, run `sessiontail setup --overwrite`, or name it in that file."
+            " have one, name it in that file, and run `sessiontail setup` again."
         )
     elif server.key and server.key_variable:
         note(f"The key is not in that file: it comes from {server.key_variable}.")
@@ -77,10 +83,12 @@ def _import(answers: Answers, peers: Sequence[Peer | SettingsError]) -> Peer | N
         return None
     offered = []
     for found in peers:
-        if isinstance(found, SettingsError):
-            note(str(found), "Cannot import ")
-        elif answers.import_from in (None, found.name):
-            offered.append(found)
+        if isinstance(found, Peer):
+            offered += [found] if answers.import_from in (None, found.name) else []
+        elif answers.asks or answers.import_from:
+            note(f"Cannot import from {found}")
+        else:
+            raise SettingsError(f"{found}\nIt may hold exclusions. To go on: --import none")
     if answers.import_from and not offered:
         raise SettingsError(
             f"No usable settings of {answers.import_from} were found. Leave out --import."
@@ -90,10 +98,13 @@ def _import(answers: Answers, peers: Sequence[Peer | SettingsError]) -> Peer | N
     asks = answers.asks and not answers.import_from
     for peer in offered if asks else offered[:1]:
         _describe(peer, "Found" if asks else "Importing")
+    if not asks:
+        for peer in offered[1:]:
+            note(f"Leaving the settings of {peer.name}, exclusions too; --import picks a tool.")
+        return offered[0]
     choices = [*(f"Those of {peer.name}" for peer in offered), "None"]
-    chosen = answers.choose("Which settings should be imported?", choices) if asks else 0
-    if asks:
-        say()
+    chosen = answers.choose("Which settings should be imported?", choices)
+    say()
     return [*offered, None][chosen]
 
 

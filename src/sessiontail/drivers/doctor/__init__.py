@@ -19,11 +19,12 @@ def examine(invocation: Invocation, progress: Progress) -> Iterator[Finding]:
         sources = Sources(profile := load_profile(invocation))
     except SettingsError as error:
         fix = "Mend this: until then, no command reads or sends anything."
-        yield Finding("settings", "failed", str(error), fix)
+        first = Finding("settings", "failed", str(error), fix)
         profile, sources = None, Sources(Profile(invocation, Settings()))
     else:
-        yield files.settings(invocation)
+        first = files.settings(invocation)
     census, heartbeat = take_census(invocation, sources, progress), listen(invocation.state)
+    yield first
     yield from files.folders(sources, profile, census)
     yield from tools.expiry(census, watched=bool(heartbeat and not heartbeat.paused))
     yield from files.ledger(invocation.state)

@@ -11,7 +11,6 @@ from sessiontail.harnesses.registry import BUILT_IN
 from sessiontail.host import environment
 from sessiontail.host import service as manager
 from sessiontail.settings.profile import Invocation, Profile
-from sessiontail.settings.starter import Server
 
 _LATEST_SWEEP_SECONDS = 600
 _INSTALL = "Run `sessiontail service install`."
@@ -21,20 +20,17 @@ def server(profile: Profile | None) -> Iterator[Finding]:
     if not profile:
         yield Finding("server", "skipped", "The settings have to be mended first.")
         return
-    if not profile.server:
+    if not (named := servers.in_effect(profile)):
         detail = "None is named, so sessions go into the local archive only."
-        yield Finding("server", "warning", detail, "To name one, run `sessiontail setup`.")
+        fix = "Set hindsight.url in the settings, or have `sessiontail setup` find one."
+        yield Finding("server", "warning", detail, fix)
         return
-    key = profile.settings.hindsight.key
     try:
-        version = servers.try_out(Server(profile.server, "the settings", key))
+        yield Finding("server", "ok", servers.try_out(named))
     except SessiontailError as error:
-        named = servers.from_environment(profile.invocation, "hindsight.url")
-        origin = named.origin if named else "hindsight.url in the settings"
+        variable = servers.from_environment(profile.invocation, "hindsight.url")
+        origin = variable.origin if variable else "hindsight.url in the settings"
         yield failure("server", error, f"Start it, or correct {origin}. The queue waits for it.")
-    else:
-        entry = "takes the key" if key else "needs no key"
-        yield Finding("server", "ok", f"{profile.server} runs Hindsight {version}, and {entry}.")
 
 
 def service(invocation: Invocation, heartbeat: Heartbeat | None) -> Iterator[Finding]:
@@ -70,7 +66,7 @@ def _health(heartbeat: Heartbeat) -> Finding:
 def _absence(status: manager.Status) -> Finding:
     if status.running:
         detail = f"{status.manager} runs it (pid {status.pid}), but not on this shell's ledger."
-        return Finding("service", "warning", detail, f"It may be just starting. If not: {_INSTALL}")
+        return Finding("service", "warning", detail, f"{_INSTALL} Or it is still starting.")
     if status.installed:
         detail = f"Installed, but {status.manager} says: {status.state}."
         return Finding("service", "failed", detail, f"`{status.logs}` says why. {_INSTALL}")

@@ -20,7 +20,7 @@ def expiry(census: Census, *, watched: bool) -> Iterator[Finding]:
 
 
 def peers(census: Census) -> Iterator[Finding]:
-    found = [finding for peer in read_peers(census.around) if (finding := rivalry(peer))]
+    found = [finding for peer in read_peers(census.places) if (finding := rivalry(peer))]
     yield from found or [Finding("peers", "ok", "No other tool is set to retain these sessions.")]
 
 

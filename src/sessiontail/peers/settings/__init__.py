@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings import epimetheus, omp, pi_hindsight, plugin
-from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.peers.settings.peer import Peer, Places
 
 _READERS = {tool.NAME: tool.read for tool in (plugin, epimetheus, pi_hindsight, omp)}
 
 NAMES = tuple(_READERS)
 
 
-def read_peers(around: Surroundings) -> Iterator[Peer | SettingsError]:
+def read_peers(places: Places) -> Iterator[Peer | SettingsError]:
     """The tools that are set up here. One with a broken file does not hide the others."""
     for read in _READERS.values():
         try:
-            if peer := read(around):
+            if peer := read(places):
                 yield peer
         except SettingsError as error:
             yield error

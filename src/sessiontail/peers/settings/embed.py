@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sessiontail.errors import SettingsError
-from sessiontail.peers.settings.peer import Surroundings
+from sessiontail.peers.settings.peer import Places
 from sessiontail.peers.settings.tree import Tree, first_file
 from sessiontail.settings.starter import Server
 
@@ -15,11 +15,11 @@ _DEFAULT_PORT = 8888
 _ASSIGNMENT = re.compile(r"^\s*(?:export )?(\w+)\s*=[ \t]*(.*?)\s*$", re.MULTILINE)
 
 
-def servers(around: Surroundings) -> Iterator[Server]:
+def servers(places: Places) -> Iterator[Server]:
     """The active profile's first."""
-    folder = around.home / ".hindsight"
+    folder = places.home / ".hindsight"
     files = {"": folder / "embed"} | {f.stem: f for f in sorted(folder.glob("profiles/*.env"))}
-    active = around.env.get("HINDSIGHT_EMBED_PROFILE") or _text(folder / "active_profile").strip()
+    active = places.env.get("HINDSIGHT_EMBED_PROFILE") or _text(folder / "active_profile").strip()
     for name in sorted(filter(lambda n: os.path.isfile(files[n]), files), key=active.__ne__):
         values = dict(_ASSIGNMENT.findall(_text(files[name])))
         origin = f"hindsight-embed's {f'profile {name}' if name else 'default profile'}"

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from sessiontail.harnesses.pi import agent_folder
-from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.peers.settings.tree import Tree, first_file, first_set, truth
 
 NAME = "epimetheus"
@@ -12,9 +12,9 @@ NAME = "epimetheus"
 _FOLDERS = ("epimetheus", "extensions/pi-hindsight")  # the second from before it was renamed
 
 
-def read(around: Surroundings) -> Peer | None:
-    env = around.env
-    agent = agent_folder(around.home, env, around.home / ".pi" / "agent")
+def read(places: Places) -> Peer | None:
+    env = places.env
+    agent = agent_folder(places.home, env, places.home / ".pi" / "agent")
     files = [agent / folder / f"config.{end}" for folder in _FOLDERS for end in ("jsonc", "json")]
     if not (file := first_file(*files)) and not env.get("EPIMETHEUS_BANK_ID"):
         return None

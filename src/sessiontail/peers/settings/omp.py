@@ -6,7 +6,7 @@ import yaml
 
 from sessiontail.errors import SettingsError
 from sessiontail.harnesses.pi import agent_folder
-from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.peers.settings.tree import Tree, first_file, first_set, truth
 from sessiontail.settings.files import LARGEST_FILE
 
@@ -15,8 +15,8 @@ NAME = "omp"
 _DEFAULT_URL = "http://localhost:8888"
 
 
-def read(around: Surroundings) -> Peer | None:
-    home, env = around.home, around.env
+def read(places: Places) -> Peer | None:
+    home, env = places.home, places.env
     base = home / (env.get("PI_CONFIG_DIR") or ".omp").lstrip("/")
     if profile := env.get("OMP_PROFILE") or env.get("PI_PROFILE"):
         base = base / "profiles" / profile

@@ -12,7 +12,7 @@ from sessiontail.settings.schema import Settings
 from sessiontail.settings.starter import Server
 
 
-class Surroundings(NamedTuple):
+class Places(NamedTuple):
     home: Path
     env: Mapping[str, str]
     folders: Collection[str] = ()  # in which sessions ran; a tool may keep a file in each

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sessiontail.errors import SettingsError
-from sessiontail.peers.settings.peer import Peer, Surroundings
+from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.peers.settings.tree import Tree, first_file, first_set, truth
 from sessiontail.settings.starter import under
 
@@ -14,11 +14,11 @@ _DEFAULT_SCOPES = [["harness:pi"], ["project:{projectId}"]]
 _SPELLINGS = {"harness:pi": "{harness}", "project:{projectId}": "{project}"}
 
 
-def read(around: Surroundings) -> Peer | None:
-    env, file = around.env, _file_in(around.home / ".pi" / "agent")
+def read(places: Places) -> Peer | None:
+    env, file = places.env, _file_in(places.home / ".pi" / "agent")
     projects = {
         folder: found
-        for folder in sorted(around.folders, reverse=True)  # a folder before the one around it
+        for folder in sorted(places.folders, reverse=True)  # a folder before the one around it
         if (found := _file_in(Path(folder, ".pi")))
     }
     if not file and not projects:
@@ -27,7 +27,7 @@ def read(around: Surroundings) -> Peer | None:
     enabled = first_set(truth(env.get("PI_HINDSIGHT_ENABLED")), tree.flag("enabled"), default=True)
     wanted = tree.flag("banks.project.enabled") is not False and enabled
     sends = tree.flag("retain.enabled") is not False
-    shown = file or around.home / ".pi" / "agent" / "hindsight.json"
+    shown = file or places.home / ".pi" / "agent" / "hindsight.json"
     peer = Peer(NAME, shown, ["pi"] if wanted and sends else [], "retain.enabled: false")
 
     url, key = tree.text("hindsight.baseUrl") or _DEFAULT_URL, tree.text("hindsight.apiKey")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from sessiontail.peers.settings.peer import Peer, Surroundings, literal
+from sessiontail.peers.settings.peer import Peer, Places, literal
 from sessiontail.peers.settings.tree import Tree, first_file, first_set, truth
 from sessiontail.settings.starter import under
 
@@ -84,13 +84,13 @@ class _Layers:
         return self.env.get("HINDSIGHT_" + re.sub("(?=[A-Z])", "_", key).upper()) or None
 
 
-def read(around: Surroundings) -> Peer | None:
-    file = Path(around.env.get("HINDSIGHT_CONFIG") or around.home / ".hindsight/coding-agent.json")
-    hooked = list(_hooked(around.home))
+def read(places: Places) -> Peer | None:
+    file = Path(places.env.get("HINDSIGHT_CONFIG") or places.home / ".hindsight/coding-agent.json")
+    hooked = list(_hooked(places.home))
     if not hooked and not first_file(file):
         return None
     tree = Tree.of(first_file(file))
-    top, sections = _Layers(around.env, tree), tree.section("harnesses").sections()
+    top, sections = _Layers(places.env, tree), tree.section("harnesses").sections()
     harnesses = {name: top.with_section(section) for name, section in sections.items()}
     retains = [name for name in hooked if harnesses.get(name, top).retains]
     peer = Peer(NAME, file, retains, "retainSessions: false")
