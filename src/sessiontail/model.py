@@ -13,6 +13,9 @@ Role = Literal["user", "assistant", "delegator", "tool", "summary"]
 Kind = Literal["user", "assistant", "delegator", "thinking", "tool_call", "tool_result", "summary"]
 Relation = Literal["fork", "subagent"]
 
+# Ends the id of an ancestor whose file is gone, where a copy knows only how that id starts.
+PARTIAL = "…"
+
 _LONGEST_ID = 500  # characters; near 2,700 bytes the server's index fails
 _ROUTES = ("/chunks", "/history")  # below a document's URL
 

@@ -6,8 +6,9 @@ from zlib import crc32
 import structlog
 from msgspec.structs import replace
 
+from sessiontail.differ.partial_ids import completed
 from sessiontail.ledger import Ledger
-from sessiontail.model import Document, Message, Session, Wish, document_id
+from sessiontail.model import PARTIAL, Document, Message, Session, Wish, document_id
 from sessiontail.pipeline.surroundings import Surroundings
 from sessiontail.policy.content import shorten
 from sessiontail.policy.injected import without_injected
@@ -32,6 +33,8 @@ class Roster:
         self._surroundings = Surroundings(ledger, profile, redactor)
         self._rewished: set[int] = set()
         self._router = Router(profile, self._find)
+        self._profile = profile
+        self._whole_ids: dict[str, str] = {}
         self._by_id: dict[str, Document] = {}
         self._by_number: dict[int, Document] = {}
         self._routes: dict[int, Route] = {}
@@ -40,7 +43,8 @@ class Roster:
 
     def of(self, session: Session) -> Document:
         if not self._latest or self._latest[0] is not session:
-            self._latest = session, self._open(self._id_of(session), session.id)
+            whole = replace(session, id=self._whole(session.id))
+            self._latest = session, self._open(self._id_of(whole), whole.id)
         return self._latest[1]
 
     def numbered(self, number: int) -> Document:
@@ -48,6 +52,7 @@ class Roster:
 
     def ancestor(self, session_id: str, copy: Message) -> Document:
         """One that was never seen is taken to have run where its copy says."""
+        session_id = self._whole(session_id)
         document = self._open(document_id(self._harness, session_id), session_id)
         if document.cwd is None:
             self._place(document, copy.session.cwd)
@@ -68,9 +73,10 @@ class Roster:
             if self._surroundings.revisit(document, session.wish):
                 self._rewished.add(document.number)
                 self._routes.clear()
-            parent = session.parent
-            if parent and document_id(self._harness, parent.id) != document.id:
-                document.parent_id, document.relation = parent.id, parent.relation
+            if parent := session.parent:
+                id = self._whole(parent.id)
+                if document_id(self._harness, id) != document.id and not id.endswith(PARTIAL):
+                    document.parent_id, document.relation = id, parent.relation
             document.agent = session.agent or document.agent
             document.upkeep = session.upkeep or document.upkeep
             if session.name is not None:
@@ -108,6 +114,20 @@ class Roster:
         if cwd and cwd != document.cwd:
             self._surroundings.place(document, cwd)
             self._routes.clear()
+
+    def _whole(self, session_id: str) -> str:
+        """An id that the user named comes first: it may be that of an exclusion."""
+        if not session_id.endswith(PARTIAL):
+            return session_id
+        if session_id not in self._whole_ids:
+            start = document_id(self._harness, session_id.removesuffix(PARTIAL))
+            known = [
+                *self._profile.choices,
+                *(rule.match.session or "" for rule in self._profile.settings.rules),
+                *(document.id for document in self._table.with_id_holding(start)),
+            ]
+            self._whole_ids[session_id] = completed(self._harness, session_id, known)
+        return self._whole_ids[session_id]
 
     def _id_of(self, session: Session) -> str:
         usual = document_id(self._harness, session.id, session.agent_id)

@@ -11,10 +11,11 @@ from msgspec import Struct
 from sessiontail.harnesses.adapter import SessionFile
 from sessiontail.harnesses.decode import MALFORMED
 from sessiontail.harnesses.gemini_cli.turns import Turn
-from sessiontail.model import Parent, Session
+from sessiontail.model import PARTIAL, Parent, Session
 
 SUFFIXES = (".jsonl", ".json")
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]+)"')
+_ID_IN_NAME = re.compile(r"session-.+-([0-9a-f]{8})")
 
 
 class Header(Struct, rename="camel", gc=False):
@@ -43,18 +44,25 @@ def session_of(file: SessionFile, header: Header) -> Session:
     )
 
 
-def imported_from(file: SessionFile, cwd: str | None, notice: str) -> Parent | None:
+def imported_from(file: SessionFile, cwd: str | None, notice: str) -> Session | None:
     """The notice gives the parent's file, whose name holds only a part of its id."""
     source = PurePath(notice.removeprefix("Imported session from "))
     if source.suffix in SUFFIXES:
         for path in (file.path.parent / source.name, (cwd or "/") / source):
             if found := _SESSION_ID.search(file.sidecar(path)):
-                return Parent(found[1].decode(), "fork")
+                return Session(id=found[1].decode())
+        if named := _ID_IN_NAME.fullmatch(source.stem):
+            project = ((cwd or "/") / source).parent.parent
+            return Session(id=named[1] + PARTIAL, cwd=_root_of(file, project) or None)
     return None
 
 
+def _root_of(file: SessionFile, project: PurePath) -> str:
+    return file.sidecar(project / ".project_root").decode(errors="replace").strip()
+
+
 def _cwd(file: SessionFile, project: PurePath, header: Header) -> str | None:
-    if root := file.sidecar(project / ".project_root").decode(errors="replace").strip():
+    if root := _root_of(file, project):
         return root
     known = list(header.directories or ())
     with suppress(*MALFORMED):

@@ -99,8 +99,10 @@ class GeminiParser(Parser[_State]):
 
     def _import(self, session: Session, notice: str) -> Sequence[Event]:
         self.state.snapshot = True
-        self.state.session = replace(session, parent=imported_from(self.file, session.cwd, notice))
-        return [self.state.session]
+        if (source := imported_from(self.file, session.cwd, notice)) is None:
+            return ()
+        self.state.session = replace(session, parent=Parent(source.id, "fork"))
+        return [source, self.state.session] if source.cwd else [self.state.session]
 
     def _update(self, session: Session, update: _Update) -> list[Event]:
         history = self._read(update.messages or (), self.state.speaker)
