@@ -1,4 +1,4 @@
-"""Runs the soak for each way of updating, at once. Exits 1 if anything is lost, doubled or stuck."""
+"""Soaks each way of updating, at once. Exits 1 if anything is lost, doubled or stuck."""
 
 import argparse
 import random
@@ -34,7 +34,8 @@ def parse_args():
 def main():
     options = parse_args()
     with ExitStack() as stack:
-        hindsight = stack.enter_context(Hindsight(*stack.enter_context(throwaway_server())))
+        hindsight = Hindsight(*stack.enter_context(throwaway_server()))
+        stack.callback(hindsight.http.close)
         users = [
             User(stack.enter_context(throwaway_machine()), update, hindsight, options)
             for update in ("replace", "append")

@@ -39,9 +39,10 @@ def _facts(hindsight, bank):
     for offset in count(0, _PAGE):
         page = hindsight.get(f"memories/list?type=world&limit={_PAGE}&offset={offset}", bank)
         if not page.get("items"):
-            return {id: Counter(by_fact.values()) for id, by_fact in markers.items()}
+            break
         for fact in page["items"]:
             markers.setdefault(fact["document_id"], {})[fact["id"]] = _marker(fact["text"])
+    return {id: Counter(by_fact.values()) for id, by_fact in markers.items()}
 
 
 def _marker(text):

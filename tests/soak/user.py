@@ -5,7 +5,7 @@ import time
 
 from rig.sessions import PiSession
 
-WORDS = ["cart", "price", "order", "retry", "cache", "index", "query", "token", "login", "build", "merge", "schema", "invoice"]
+WORDS = ["cart", "price", "order", "retry", "cache", "index", "query", "login", "build", "schema"]
 _TURNS_PER_SECOND = 2
 _BURST_TURNS = 12  # of 5 kB: the server cuts so much into parts that can fail apart
 
