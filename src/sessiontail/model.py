@@ -105,6 +105,11 @@ class Problem(NamedTuple):
     kind: Literal["unreadable", "unfinished", "misfit", "barren", "unknown"]
     detail: str
 
+    @property
+    def is_drift(self) -> bool:
+        """Whether the harness may have changed its format."""
+        return self.kind in ("misfit", "barren")
+
 
 class Line(Struct, frozen=True, gc=False):
     """One line of a document: filtered, redacted and never changed."""

@@ -49,6 +49,7 @@ class Entry:
 @dataclass
 class Backlog:
     files: int = 0
+    side_files: int = 0  # and empty ones
     entries: list[Entry] = field(default_factory=list)
     over_limit: int = 0  # sessions beyond --max-tokens
     up_to_date: int = 0
@@ -81,6 +82,8 @@ def gather(
     backlog = Backlog(files=len(paths))
     named = {root.path for root in scope.sources.named}
     backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
+    unlisted = paths - {each.path for each in backlog.problems}
+    backlog.side_files = len(unlisted & ledger.files.passed_over())
     _sort_out(backlog, ledger, profile, scope, tally, _Peers(ledger, client))
     return backlog
 

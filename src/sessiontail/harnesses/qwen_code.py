@@ -40,6 +40,7 @@ _EXPANSION_SECONDS = 20
 class _Kind(Struct, gc=False):
     type: object = None
     subtype: object = None
+    version: object = None
 
 
 class _Turn(Struct, gc=False):
@@ -70,7 +71,6 @@ class _Record(Struct, rename="camel", gc=False):
     provenance: str | None = None
     external_input_kind: str | None = None
     cwd: str | None = None
-    version: str | None = None
     agent_id: str | None = None
     agent_name: str | None = None
     forked_from: _Origin | None = None
@@ -94,7 +94,11 @@ class QwenParser(Parser[_State]):
 
     def feed(self, record: bytes) -> Sequence[Event]:
         kind = _kind.decode(record)
-        if not isinstance(kind, _Kind) or not (
+        if not isinstance(kind, _Kind):
+            return ()
+        if isinstance(kind.version, str):
+            self.state.version = kind.version
+        if not (
             kind.type in ("user", "assistant", "tool_result")
             or (kind.type == "system" and kind.subtype in _SYSTEM_SUBTYPES)
         ):
@@ -143,7 +147,6 @@ class QwenParser(Parser[_State]):
 
     def _remember(self, line: _Record, payload: _Payload, at: str) -> Session:
         state = self.state
-        state.version = line.version or state.version
         if payload.sent_to_model:
             state.expansion_due = _after(at, _EXPANSION_SECONDS)
         elif line.type != "system":

@@ -91,6 +91,16 @@ class Files:
             if each.path in named or each.problem.kind != "unknown" or each.path[-5:] != ".json"
         ]
 
+    def passed_over(self) -> set[str]:
+        """Those that no adapter took."""
+        rows = self._db.execute("SELECT path FROM files WHERE harness IS NULL")
+        return {os.fsdecode(path) for (path,) in rows}
+
+    def has_drifted(self, harness: str, version: str | None) -> bool:
+        query = """SELECT 1 FROM problems JOIN files ON file = id
+            WHERE kind IN ('misfit', 'barren') AND harness = ? AND harness_version IS ?"""
+        return self._db.execute(query, [harness, version]).fetchone() is not None
+
     def watched(self) -> dict[str, float]:
         """Each root that `watch` has met, and when."""
         rows = self._db.execute("SELECT path, since FROM watched")

@@ -10,6 +10,7 @@ import structlog
 
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
+from sessiontail.model import Problem
 from sessiontail.pipeline.archiving import Archiving, Tally
 from sessiontail.pipeline.parsing import Slice
 from sessiontail.pipeline.survey import Survey
@@ -62,18 +63,39 @@ class Batch:
 
     def _store(self, parsed: Parsed) -> bool:
         ledger, (found, what, row, piece) = self._ledger, parsed
-        harness, file = what.adapter.name, ledger.files.save(found.path, row)
+        harness = what.adapter.name
+        news = self._worth_logging(piece.problems, harness, row.harness_version)
+        file = ledger.files.save(found.path, row)
         ledger.files.report(file, piece.after_line, piece.problems)
         archiving = Archiving(ledger, self._profile, self._redactor, harness, file, self.tally)
         if not archiving.store(piece):
             return False
-        if problems := [problem for problem in piece.problems if problem.kind != "unfinished"]:
-            log.warning(
-                "some lines could not be read",
-                path=found.path,
-                lines=len(problems),
-                first=problems[0].line,
-                cause=problems[0].detail,
-                harness=f"{harness} {row.harness_version or ''}".strip(),
-            )
+        _log(news, found.path, f"{harness} {row.harness_version or ''}".strip())
         return True
+
+    def _worth_logging(
+        self, problems: list[Problem], harness: str, version: str | None
+    ) -> list[Problem]:
+        """A change of format shows in every file, but is news only once for each release."""
+        drifts = any(problem.is_drift for problem in problems)
+        said = drifts and self._ledger.files.has_drifted(harness, version)
+        return [p for p in problems if p.kind != "unfinished" and not (said and p.is_drift)]
+
+
+def _log(problems: list[Problem], path: str, harness: str) -> None:
+    if drift := next((problem for problem in problems if problem.is_drift), None):
+        log.warning(
+            "a harness may have changed its format",
+            harness=harness,
+            path=path,
+            cause=drift.detail,
+            hint="upgrade sessiontail: it then reads these files again and adds what it missed",
+        )
+    if damaged := [problem for problem in problems if not problem.is_drift]:
+        log.warning(
+            "some lines could not be read",
+            path=path,
+            lines=len(damaged),
+            first=damaged[0].line,
+            cause=damaged[0].detail,
+        )

@@ -14,6 +14,9 @@ from sessiontail.tail.base import LONGEST_RECORD, Tail, UnreadableError
 SLICE_BYTES = 8 * 1024 * 1024
 _MOST_PROBLEMS = 1000  # a slice; a file of garbage must not fill the ledger
 _TOO_LONG = f"longer than {LONGEST_RECORD >> 20} MB, so it was skipped"
+_MOST_BARREN = 60  # records in a row; bookkeeping takes about half as many at the most
+_TOOL_PROGRESS = 10_000  # further records, which a tool may log while it runs
+_BARREN = Problem(0, "barren", f"none of its last {_MOST_BARREN} records holds a message")
 
 
 @dataclass
@@ -25,7 +28,7 @@ class Slice:
     old_messages: int = 0  # how many, from the first, were there before `watch` first started
     problems: list[Problem] = field(default_factory=list)
     size: int = 0
-    barren: int = 0  # records since the last message
+    barren: int = 0  # records since the last message or problem
     resume: tuple[bytes | None, bytes] | None = None  # the tail's checkpoint, the parser's state
     harness_version: str | None = None
     is_last: bool = False
@@ -35,7 +38,8 @@ class Slice:
         for event in events:
             if isinstance(event, Message):
                 self.messages.append(event)
-                self.barren = 0
+                in_tool = event.parts and event.parts[-1].kind in ("tool_call", "tool_result")
+                self.barren = -_TOOL_PROGRESS if in_tool else 0
                 if not self.sessions or self.sessions[-1] is not event.session:
                     self.sessions.append(event.session)
             elif isinstance(event, Session):
@@ -44,8 +48,15 @@ class Slice:
                 self.ancestors += [event.ancestor] * (len(self.messages) - len(self.ancestors))
 
     def report(self, problem: Problem) -> None:
+        if problem.kind != "unfinished":
+            self.barren = 0  # it has a better explanation
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(problem)
+
+    def close(self, parser: Parser[Any]) -> None:
+        self.harness_version = parser.harness_version
+        if self.barren >= _MOST_BARREN and not parser.holding:
+            self.problems.append(_BARREN)
 
     def relatives(self) -> set[str]:
         """The ids of the sessions that have to be read before this."""
@@ -66,7 +77,7 @@ def slices(tail: Tail, parser: Parser[Any], old_until: float, barren: int) -> It
                 piece.old_messages = len(piece.messages)
             if piece.size >= SLICE_BYTES and not parser.holding:
                 piece.resume = tail.checkpoint(), parser.save()
-                piece.harness_version = parser.harness_version
+                piece.close(parser)
                 yield piece
                 piece = Slice(tail.line, barren=piece.barren)
     except UnreadableError as error:
@@ -78,7 +89,8 @@ def slices(tail: Tail, parser: Parser[Any], old_until: float, barren: int) -> It
     piece.take(parser.release())
     if tail.position + len(tail.unfinished) <= old_until:
         piece.old_messages = len(piece.messages)
-    piece.harness_version, piece.is_last = parser.harness_version, True
+    piece.close(parser)
+    piece.is_last = True
     yield piece
 
 

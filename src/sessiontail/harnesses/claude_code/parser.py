@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, field
 
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Parser, SessionFile
@@ -66,7 +66,12 @@ class ClaudeCodeParser(Parser[State]):
         return any(step.held for step in steps) or bool(self._queue.waiting) or self._titles.holding
 
     def feed(self, record: bytes) -> Sequence[Event]:
-        line = records.decode(record)
+        try:
+            line = records.decode(record)
+        except ValidationError:
+            self.state.version = records.version_in(record) or self.state.version
+            raise
+        self.state.version = line.version or self.state.version
         if line.is_sidechain and not line.agent_id:
             self._subagents.follow(line)
         events: list[Event] = []
@@ -102,7 +107,6 @@ class ClaudeCodeParser(Parser[State]):
         timestamp = timestamps.normal(record.timestamp) or state.timestamp
         entry = self._entry(record, timestamp)
         state.timestamp = timestamp
-        state.version = record.version or state.version
         if record.is_sidechain:
             parent = record.session_id or self._id(record)
             if entry and entry.parts and parent and record.agent_id:

@@ -111,6 +111,7 @@ class Entry(Struct, gc=False):
 
 class _Typed(Struct):
     type: object = None
+    version: object = None
 
 
 _record = msgspec.json.Decoder(Record)
@@ -127,7 +128,14 @@ def decode(line: bytes) -> Record:
             kind = None  # not an object
         if kind in _MUST_FIT:
             raise
-        return Record()  # another type of record may use our fields' names in its own way
+        # Another type of record may use our fields' names in its own way.
+        return Record(version=version_in(line))
+
+
+def version_in(line: bytes) -> str | None:
+    """The release that wrote a record, whatever its shape."""
+    typed = if_fits(line, _Typed)
+    return typed.version if typed and isinstance(typed.version, str) else None
 
 
 def blocks(record: Record) -> list[Block]:
