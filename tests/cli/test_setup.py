@@ -106,6 +106,12 @@ def test_an_existing_bank_is_not_changed_however_many_resemble_it(machine, usual
     assert usual.banks["coding"] == {}
 
 
+def test_no_bank_is_named_after_a_template(machine, usual):
+    result = machine.run(*SETTINGS_ONLY, "--yes", "--layout", "per-project")
+    assert "HINDSIGHT_API_RETAIN_MISSION" in result.stdout
+    assert not usual.banks
+
+
 def test_only_overwrite_replaces_settings_and_it_keeps_a_copy(machine, server):
     server.key = KEY
     machine.configure(hindsight={"url": server.url, "apiKey": KEY}, tags=["old"])

@@ -14,7 +14,13 @@ from sessiontail.settings.profile import Profile
 
 def offer_mission(profile: Profile, answers: Answers) -> None:
     bank, server = profile.settings.bank, servers.in_effect(profile)
-    if not server or answers.mission is False or "{" in bank:
+    if not server or answers.mission is False:
+        return
+    if "{" in bank:
+        note(
+            "These banks are made as they are needed, so none is given a retain mission here."
+            " HINDSIGHT_API_RETAIN_MISSION on the server sets one for all of its banks."
+        )
         return
     if not servers.is_new_bank(server, bank):
         note(f"The bank {bank} exists, and stays as it is.")
