@@ -7,7 +7,7 @@ import click
 
 from sessiontail.cli import options, reports
 from sessiontail.cli.commands.preview import preview
-from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
+from sessiontail.cli.output import complain, confirm, count, note, progress, say, say_json
 from sessiontail.drivers.backlog import Backlog, Scope, gather
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.selection import Selection
@@ -110,8 +110,9 @@ def _say_summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> None:
     reports.say_outcome(outcome)
     reports.say_left_out(backlog)
     if not profile.server:
-        say(f"\nNo server is named, so sessions are kept in the local archive in {profile.state}.")
-        say(f"{reports.NO_SERVER}\nand run `sessiontail backfill` again.")
+        say()
+        note(f"No server is named, so sessions are kept in the local archive in {profile.state}.")
+        note(f"{reports.NO_SERVER} and run `sessiontail backfill` again.")
 
 
 def _summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> dict[str, object]:
