@@ -1,0 +1,201 @@
+import pytest
+
+from sessiontail.model import Document, Wish
+from sessiontail.policy.routing import Router
+from sessiontail.settings.choices import Choice
+from sessiontail.settings.profile import Invocation, Profile
+from sessiontail.settings.schema import Settings
+
+EVERY = {}
+OPT_IN = {"match": EVERY, "retain": False}
+
+
+def session(id="main", *, harness="pi", cwd="/home/dev/shop", project="shop", **fields):
+    fields = {"cwd": cwd, "project": project} | fields
+    return Document(id=f"{harness}:{id}", harness=harness, session_id=id, **fields)
+
+
+def subagent(id="child", parent="main", **fields):
+    return session(id, parent_id=parent, relation="subagent", **fields)
+
+
+def route(document, *rules, others=(), marks=None, home="/home/dev", **top):
+    settings = Settings.model_validate({"rules": list(rules), **top})
+    profile = Profile(Invocation({"HOME": home}), settings, choices=marks or {})
+    return Router(profile, {each.id: each for each in others}.get).route(document)
+
+
+def fits(document, **match):
+    return route(document, {"match": match, "retain": False}).held is not None
+
+
+def test_without_rules_the_top_level_holds():
+    found = route(session(), readBanks=["life"], tags=["user:me"])
+    assert (found.destination, found.read_banks, found.tags) == ("coding", ["life"], ["user:me"])
+    assert found.context is None
+
+
+def test_each_key_comes_from_the_first_fitting_rule_that_sets_it():
+    found = route(
+        session(),
+        {"match": {"project": "blog"}, "bank": "blog", "tags": ["blog"], "retain": False},
+        {"match": {"project": "shop"}, "readBanks": [], "tags": ["shop"]},
+        {"match": EVERY, "bank": "work", "readBanks": ["x"], "tags": ["any"], "context": "A job"},
+        readBanks=["life"],
+        tags=["user:me"],
+    )
+    assert (found.destination, found.read_banks) == ("work", [])
+    assert (found.tags, found.context) == (["user:me", "shop"], "A job")
+
+
+def test_content_is_merged_key_by_key():
+    content = route(
+        session(),
+        {"match": EVERY, "content": {"thinking": False}},
+        {"match": EVERY, "content": {"thinking": True, "toolCalls": "none"}},
+        content={"thinking": True, "summaries": True},
+    ).content
+    assert (content.thinking, content.tool_calls, content.summaries) == (False, "none", True)
+
+
+@pytest.mark.parametrize(
+    ("glob", "cwd", "expected"),
+    [
+        ("~/private/**", "/home/dev/private", True),
+        ("~/private/**", "/home/dev/private/", True),
+        ("~/private/**", "/home/dev/private/.hidden/deep", True),
+        ("~/private/**", "/home/dev/shop/../private/diary", True),
+        ("~/private/**", "/home/dev/private-ish", False),
+        ("~/private/**", "/home/dev", False),
+        ("~/private/**", None, False),
+        ("~/private", "/home/dev/private", True),
+        ("~/private/", "/home/dev/private", True),
+        ("~/private", "/home/dev/private/diary", False),
+        ("~", "/home/dev", True),
+        ("~/*", "/home/dev/a", True),
+        ("~/*", "/home/dev/a/b", False),
+        ("~/{a,b}/**", "/home/dev/b/c", True),
+        ("{~/a,~/b}/**", "/home/dev/b/c", True),
+        ("**/secret/**", "/srv/x/secret", True),
+        ("/**", "/", True),
+        ("/srv/a~/**", "/srv/a~/b", True),
+        ("~/My Files/é/**", "/home/dev/My Files/é/x", True),
+        ("C:/Users/me/**", "C:\\Users\\me\\shop", True),
+    ],
+)
+def test_folder_globs(glob, cwd, expected):
+    assert fits(session(cwd=cwd), cwd=glob) is expected
+
+
+def test_the_home_folder_is_no_glob():
+    rule = {"match": {"cwd": "~/a/**"}, "retain": False}
+    assert route(session(cwd="/home/[x]/a"), rule, home="/home/[x]").held
+    assert not route(session(cwd="/home/x/a"), rule, home="/home/[x]").held
+
+
+@pytest.mark.parametrize("glob", ["{root}/link/**", "{root}/{{link,other}}/**"])
+def test_a_glob_through_a_link_fits_the_real_folder(tmp_path, glob):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    assert fits(session(cwd=f"{tmp_path}/real/shop"), cwd=glob.format(root=tmp_path))
+
+
+def test_every_key_of_a_match_has_to_fit():
+    assert fits(session(), harness="p?", project="sh*", session="main")
+    assert fits(session(), session="pi:main")
+    assert fits(session(project="[old]"), project="[old]")
+    assert not fits(session(), harness="pi", project="blog")
+    assert not fits(session(), agent="*")
+
+
+@pytest.mark.parametrize(
+    ("project", "bank"),
+    [("shop", "pi-shop"), (None, "pi-no-project"), ("..", "pi-no-project"), ("a/\nb", "pi-a--b")],
+)
+def test_placeholders_make_a_bank_that_the_server_takes(project, bank):
+    assert route(session(project=project), bank="{harness}-{project}").bank == bank
+
+
+def test_a_long_project_is_cut_between_characters():
+    assert route(session(project="x" + "é" * 200), bank="{project}").bank == "x" + "é" * 95
+
+
+class TestSubagents:
+    def test_one_goes_with_its_parent_wherever_it_ran(self):
+        child = subagent(cwd="/tmp/scratch", project="scratch")
+        rule = {"match": {"cwd": "~/shop/**"}, "tags": ["client"]}
+        found = route(child, rule, others=[session()], bank="{project}")
+        assert (found.destination, found.tags) == ("shop", ["client"])
+
+    def test_no_rule_of_its_own_frees_it_from_an_excluded_parent(self):
+        rules = {"match": {"agent": "scout"}, "retain": True}, OPT_IN
+        grandchild = subagent("grandchild", "child", agent="scout")
+        assert "rules[1]" in route(grandchild, *rules, others=[session(), subagent()]).held
+
+    def test_a_parent_that_was_never_seen_can_be_excluded(self):
+        assert fits(subagent(), session="main")
+
+    def test_a_fork_is_a_session_of_its_own(self):
+        assert not fits(session("fork", parent_id="main", relation="fork"), session="main")
+
+    def test_a_rule_turns_them_off_for_one_project(self):
+        rule = {"match": {"project": "shop"}, "content": {"subagents": False}}
+        assert route(subagent(), rule).held == "content.subagents is off"
+        assert not route(subagent(project="blog"), rule).held
+        assert not route(session(), rule).held
+
+    def test_two_that_name_each_other_still_get_a_bank(self):
+        pair = subagent("a", "b"), subagent("b", "a")
+        assert route(pair[0], others=pair).destination == "coding"
+
+    def test_the_wishes_for_a_parent_hold_for_them(self):
+        parent = session(wishes=(Wish(held="no", tags=("t",), context="Fiction"),))
+        found = route(subagent(), others=[parent])
+        assert (found.held, found.tags, found.context) == ("no", ["t"], "Fiction")
+
+
+REQUIRED = {"match": EVERY, "requireContext": True}
+
+
+class TestRequireContext:
+    def test_it_holds_a_session_and_says_what_to_do(self):
+        assert "mark --context" in route(session(), REQUIRED).held
+        assert route(session(), REQUIRED, marks={"pi:main": Choice(retain=True)}).held
+
+    def test_a_mark_frees_the_session_and_its_subagents(self):
+        marks = {"pi:main": Choice(context="Fiction")}
+        for document in (session(), subagent()):
+            found = route(document, REQUIRED, marks=marks)
+            assert (found.held, found.context) == (None, "Fiction")
+
+    def test_none_on_purpose_frees_it_too(self):
+        found = route(session(wishes=(Wish(context=""),)), REQUIRED)
+        assert (found.held, found.context) == (None, None)
+
+    def test_only_an_earlier_rule_can_answer_for_it(self):
+        context = {"match": EVERY, "context": "Notes"}
+        assert not route(session(), context, REQUIRED).held
+        assert not route(session(), {"match": EVERY, "requireContext": False}, REQUIRED).held
+        assert route(session(), REQUIRED, context).held
+
+
+class TestWishes:
+    def test_a_mark_outranks_them(self):
+        document = session(wishes=(Wish(held="no", context="theirs", tags=("a",)),))
+        marks = {"pi:main": Choice(retain=True, context="mine", tags=("b",))}
+        found = route(document, {"match": EVERY, "context": "rule's"}, marks=marks)
+        assert (found.held, found.context, found.tags) == (None, "rule's\nmine", ["b", "a"])
+
+    def test_no_rule_outranks_their_no(self):
+        rule = {"match": EVERY, "retain": True}
+        assert route(session(wishes=(Wish(), Wish(held="no"))), rule).held == "no"
+
+    def test_a_new_name_picks_no_bank_and_turns_nothing_on(self):
+        renamed = session(project="trusted", repository="shop")
+        rule = {"match": {"project": "trusted"}, "retain": True, "bank": "x", "readBanks": ["y"]}
+        found = route(renamed, rule, OPT_IN, bank="{project}")
+        assert (found.destination, found.bank, found.read_banks) == (None, "shop", [])
+
+    def test_an_exclusion_fits_either_name(self):
+        renamed = session(project="new", repository="old")
+        assert fits(renamed, project="old")
+        assert fits(renamed, project="new")
