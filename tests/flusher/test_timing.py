@@ -1,0 +1,162 @@
+"""What is sent when, and how much."""
+
+import os
+import shutil
+import time
+from email.utils import formatdate
+
+import pytest
+
+from rig import fake
+from rig.relay import RETAIN
+from rig.sessions import PiSession
+from rig.web import Response
+from sessiontail.flusher.flusher import IN_FLIGHT
+from sessiontail.policy import jsonl
+
+DAY = 86400
+
+
+def say(world, *words, then=0):
+    world.session.append(world.session.turn(*words))
+    world.service.read()
+    world.service.round(after=then)
+
+
+def old_session(machine, name):
+    session = PiSession(machine.home, name)
+    session.append(session.turn())
+    return session
+
+
+def test_a_session_is_sent_once_it_has_been_quiet(world):
+    say(world, then=100)
+    say(world, then=119)
+    assert not world.server.items
+    world.service.round(after=1)
+    assert len(world.server.items) == 1
+
+
+def test_a_clock_that_is_set_back_delays_nothing(world):
+    say(world, then=-DAY)
+    assert len(world.server.items) == 1
+
+
+@pytest.mark.parametrize("chunk_size", [3000, 12_000])
+def test_a_busy_session_sends_whole_chunks_so_each_is_extracted_once(world, chunk_size):
+    world.server.chunk_size = chunk_size
+    for _ in range(60):
+        say(world, "words " * 100 + "end", then=40)
+    world.service.settle()
+    *early, final = (item["content"].split("\n") for item in world.server.items)
+    assert 2 <= len(early) <= 4
+    assert {len(lines) for lines in early} <= set(jsonl.chunk_starts(final, chunk_size))
+    assert world.held(world.session) == world.session.said
+
+
+def test_the_daily_limit_holds_and_the_rest_goes_on_later_days(world):
+    world.start(flush={"maxTokensPerDay": 1000})
+    world.service.now = time.mktime((*time.localtime()[:3], 0, 30, 0, 0, 0, -1)) + DAY
+    world.session.append(*(world.session.turn("word, " * 83 + "end") for _ in range(15)))
+    world.service.read()
+    for _ in range(10):
+        world.service.round(after=600)
+    report = world.service.status()
+    assert 800 < report["tokens_today"] <= 1000
+    assert (report["daily_limit_reached"], report["queued"]) == (True, 1)
+    world.service.settle(step=DAY / 4)
+    assert world.held(world.session) == world.session.said
+
+
+def test_the_daily_limit_does_not_bind_a_backfill(world):
+    world.start(flush={"maxTokensPerDay": 0})
+    say(world, then=600)
+    assert not world.server.items
+    world.service.ask()
+    world.service.settle()
+    assert world.held(world.session) == world.session.said
+
+
+def test_a_backfill_is_bounded_and_a_live_session_goes_ahead_of_it(world, machine):
+    for n in range(IN_FLIGHT * 2):
+        old_session(machine, f"old {n}")
+    world.server.outcomes.extend([fake.HANGS] * IN_FLIGHT)
+    world.service.ask()
+    world.service.round()
+    say(world, then=120)
+    assert len(world.server.items) == IN_FLIGHT + 1
+    assert world.server.items[-1]["document_id"] == world.session.document_id
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_honoured(world, status, as_date):
+    wait = formatdate(world.service.now + 420, usegmt=True) if as_date else "300"
+    world.relay.queue(RETAIN, Response(status, {"detail": "later"}, {"Retry-After": wait}))
+    say(world, then=120)
+    world.relay.requests.clear()
+    world.service.round(after=295)
+    assert not world.relay.requests
+    world.service.round(after=6)
+    assert len(world.server.items) == 1
+
+
+def test_it_delivers_within_a_minute_of_the_end_of_a_long_outage(world):
+    world.relay.down = True
+    say(world, then=120)
+    for _ in range(50):
+        world.service.round(after=3600)
+    world.relay.down = False
+    world.service.round(after=45)
+    assert len(world.server.items) == 1
+
+
+def test_old_history_is_archived_but_not_sent_whatever_happens_to_it(world, machine):
+    old = old_session(machine, "old")
+    world.service.lose_state()
+    world.service.settle()
+    old.path.write_bytes(old.path.read_bytes().replace(b"\n", b"\r\n"))
+    shutil.copy(old.path, old.path.with_name("copy.jsonl"))
+    old.fork("untouched fork")
+    world.start(bank="another", content={"thinking": True})
+    world.service.settle()
+    assert not world.server.items
+    assert world.service.status()["awaiting_backfill"] == 1
+
+
+def test_an_old_file_that_is_moved_in_is_not_sent(world, machine, monkeypatch):
+    monkeypatch.setattr("sessiontail.pipeline.baseline._MTIME_SLACK", -DAY)
+    os.utime(old_session(machine, "restored").path, (1, 1))
+    world.service.settle()
+    assert not world.server.items
+
+
+def test_an_old_session_that_wakes_while_it_waits_to_be_read_is_sent_whole(world, machine):
+    old = old_session(machine, "old")
+    world.service.lose_state()
+    reading = world.service.reading()
+    old.append(old.turn())
+    list(reading)
+    world.service.settle()
+    assert world.held(old) == old.said
+
+
+def test_what_was_said_with_no_server_named_waits_for_a_backfill(world, machine):
+    machine.env["HINDSIGHT_API_URL"] = ""
+    world.start()
+    world.session.append(world.session.turn())
+    world.service.read()
+    machine.connect(world.relay.url, "coding")
+    world.start()
+    world.service.settle()
+    assert not world.server.items
+
+
+def test_a_queued_session_follows_a_new_rule(world):
+    say(world)
+    world.start(rules=[{"match": {"project": "shop"}, "bank": "shop"}])
+    world.service.settle()
+    assert (world.held(world.session), world.held(world.session, "shop")) == (
+        [],
+        world.session.said,
+    )
