@@ -128,7 +128,7 @@ class Reader:
         paths += self._by_session.get(session_id, ())  # what was just read may not be stored yet
         files = list(look_at(paths, [*self._sources.named, *self._sources.usual]))
         if self._sources.named and session_id not in self._by_session:
-            files += [file for file in self._nearby if session_id in os.path.basename(file.path)]
+            files += [file for file in self._nearby if _is_named_after(file.path, session_id)]
         for found in files:
             if found.path not in self._open:
                 self._enqueue(found)
@@ -153,6 +153,11 @@ def _rewind_lifted_exclusions(
         with ledger.transaction():
             ledger.release(number)
     return lifted
+
+
+def _is_named_after(path: str, session_id: str) -> bool:
+    *folders, name = path.split(os.sep)
+    return session_id in name or session_id in folders
 
 
 def _birth(found: Found) -> int:
