@@ -144,6 +144,7 @@ class Model(RuleBasedStateMachine):
 @pytest.mark.parametrize("slice_bytes", [1, 8 << 20])
 def test_every_message_arrives_once(monkeypatch, slice_bytes):
     monkeypatch.setattr("sessiontail.pipeline.parsing.SLICE_BYTES", slice_bytes)
+    monkeypatch.setattr("sessiontail.pipeline.batch.BATCH_BYTES", slice_bytes * 400)
     run_state_machine_as_test(
         Model,
         settings=settings(

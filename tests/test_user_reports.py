@@ -8,7 +8,7 @@ import pytest
 
 from rig.sessions import PiSession, said_in
 from rig.simulation import Simulation
-from sessiontail.pipeline import intake, parsing
+from sessiontail.pipeline import batch, intake, parsing
 
 TOKEN = "gh" + "p_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
 SURVEY = "You are performing a one-time structural survey of THIS repository. Begin."
@@ -66,6 +66,7 @@ def test_a_memory_tools_own_runs_are_left_out_and_preview_says_so(machine, cwd, 
 
 def test_catching_up_keeps_its_progress_through_a_kill(machine, service, monkeypatch):
     monkeypatch.setattr(parsing, "SLICE_BYTES", 1000)
+    monkeypatch.setattr(batch, "BATCH_BYTES", 2000)
     session = PiSession(machine.home)
     session.append(*(session.turn() for _ in range(100)))
     list(itertools.islice(service.reading(), 20))
