@@ -61,9 +61,12 @@ def test_no_route_sends_their_part_or_touches_their_document(machine, hindsight,
     wait_until(lambda: machine.json("status")["retained"])
     service.stop()
 
-    for command in ("resend", "forget", "restore"):
-        assert machine.run(command, "--session", session.id, "--yes").code == 0
-    hindsight.http.delete(f"/v1/default/banks/{hindsight.bank}/documents/{session.document_id}")
+    chosen = "--session", session.id, "--yes"
+    assert machine.run("resend", *chosen).code == 0
+    assert machine.json("forget", *chosen)["other_tools"] == list(theirs)
+    assert "2 new messages" in machine.run("restore", *chosen).stderr
+    route = f"/v1/default/banks/{hindsight.bank}/documents/{session.document_id}"
+    hindsight.http.delete(route).raise_for_status()
     assert machine.run("verify", "--repair", "--yes").code == 0
 
     assert all(said_in(item["content"]) == session.said[2:] for item in relay.items)

@@ -1,5 +1,7 @@
 """Other tools' documents, in a bank that is a dictionary."""
 
+import json
+
 import pytest
 
 from rig import peers
@@ -63,6 +65,14 @@ def test_only_what_is_newer_is_due_even_in_the_same_words(bank, session, peer):
     assert bank.due(session) == []
     session.append(session.turn("continue", "Done."), session.turn("continue"))
     assert bank.due(session) == session.said[4:]
+
+
+@pytest.mark.parametrize("suffix", ["", "-c1", "-segment-2", "-1772355600000"])
+def test_the_older_plugins_give_no_times(bank, session, suffix):
+    turns = [{"role": role, "content": [{"text": text}]} for role, text in session.said]
+    bank.put({"document_id": session.id + suffix, "content": json.dumps(turns)})
+    session.append(session.turn())
+    assert bank.due(session) == session.said[2:]
 
 
 def test_the_furthest_of_several_copies_counts(bank, session):

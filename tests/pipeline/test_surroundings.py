@@ -196,6 +196,20 @@ class TestEpimetheus:
         machine.configure(rules=[{"match": {}, "requireContext": True}])
         assert items(machine)[session.document_id]["context"].endswith("\nFiction")
 
+    def test_a_mark_outranks_it(self, machine):
+        session = talk(machine, "/srv/shop")
+        session.append(meta(session, retained=False, extraContext="Theirs"))
+        assert held(machine)
+        machine.json("mark", "--session", session.id, "--retain", "--context", "Mine")
+        assert items(machine)[session.document_id]["context"].endswith("session\nMine")
+
+    def test_a_purge_takes_its_context_too(self, machine):
+        session = talk(machine, "/srv/shop")
+        session.append(meta(session, extraContext="my diagnosis"))
+        assert not held(machine)
+        machine.json("forget", "--purge", "--yes", "--session", session.id)
+        assert not any(b"diagnosis" in file.read_bytes() for file in machine.state.iterdir())
+
     def test_its_project_name_holds_unless_the_session_was_detached(self, machine, shop):
         (shop / ".pi/epimetheus").mkdir(parents=True)
         (shop / ".pi/epimetheus/config.jsonc").write_text('// ours\n{"projectName": "store"}')

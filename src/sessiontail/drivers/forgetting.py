@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +11,9 @@ from sessiontail.drivers.backlog import Backlog, Progress, Scope, gather
 from sessiontail.drivers.choosing import Waiting, enrolled, run_errands, trial
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.selection import Selection
+from sessiontail.flusher.flusher import connect
+from sessiontail.flusher.predecessors import copies_by_peers
+from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.purging import purge
@@ -26,6 +30,7 @@ class Doomed(NamedTuple):
     document: Document
     title: str
     places: set[Place]
+    by_peers: list[str]  # other tools' documents of it, which are not ours to delete
 
 
 class Restorable(NamedTuple):
@@ -37,11 +42,13 @@ class Restorable(NamedTuple):
 def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) -> list[Doomed]:
     with trial(profile, selection, progress) as (ledger, documents):
         router = Router(profile, ledger.documents.find)
+        theirs = _by_peers(ledger, profile, router, documents)
         return [
             Doomed(
                 document,
                 title_of(document, ledger.lines.opening(document.number)),
                 _places(ledger, profile, router, document),
+                theirs.get(document.id, []),
             )
             for document in documents
         ]
@@ -97,6 +104,18 @@ def _places(ledger: Ledger, profile: Profile, router: Router, document: Document
     return places | ({(profile.server, router.route(document).bank)} if profile.server else set())
 
 
+def _by_peers(
+    ledger: Ledger, profile: Profile, router: Router, documents: Sequence[Document]
+) -> dict[str, list[str]]:
+    found = {}
+    if profile.server:
+        with suppress(ServerError), connect(profile) as client:
+            for document in documents:
+                copies = copies_by_peers(ledger, client, router.route(document).bank, document)
+                found[document.id] = [copy.id for copy in copies]
+    return found
+
+
 def _restored(choices: Choices, ids: Collection[str]) -> Choices:
     return {id: replace(choices[id], forgotten=False) for id in ids if id in choices}
 
@@ -104,4 +123,6 @@ def _restored(choices: Choices, ids: Collection[str]) -> Choices:
 def _gather(ledger: Ledger, profile: Profile, ids: Sequence[str], progress: Progress) -> Backlog:
     if not ids:
         return Backlog()
-    return gather(ledger, profile, Scope(Sources(profile), Selection(sessions=ids)), progress)
+    scope = Scope(Sources(profile), Selection(sessions=ids))
+    with connect(profile) if profile.server else nullcontext() as client:
+        return gather(ledger, profile, scope, progress, client)

@@ -3,7 +3,7 @@
 Their documents are only ever read.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -13,7 +13,7 @@ from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.wire import Listed, Stored
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, Line
-from sessiontail.policy import peers, transcripts
+from sessiontail.peers import ids, transcripts
 
 _CLOCK_SKEW = timedelta(minutes=5)
 
@@ -22,13 +22,10 @@ def retained_by_peers(
     ledger: Ledger, client: Client, bank: str, document: Document, lines: dict[int, Line]
 ) -> set[int]:
     """The indexes of the lines that are no newer than another tool's copy of the session."""
-    keys = [_key(document.id)]
-    if document.harness in peers.PI_HARNESSES:
-        keys += map(peers.file_key, ledger.files.paths_of(document.number))
-    covered = _covered(client, bank, keys, lines)
+    covered = _covered(copies_by_peers(ledger, client, bank, document), lines)
     for ancestor in {line.ancestor for line in lines.values() if line.ancestor}:
         copies = {index: line for index, line in lines.items() if line.ancestor == ancestor}
-        covered |= _covered(client, bank, [_key(ancestor)], copies)
+        covered |= _covered(_copies(client, bank, [_key(ancestor)]), copies)
     if covered and (ours := client.document(bank, document.id)):
         # What we delivered before the other tool got that far stays in our document.
         newer = (line for index, line in lines.items() if index not in covered)
@@ -36,9 +33,21 @@ def retained_by_peers(
     return covered
 
 
-def _covered(client: Client, bank: str, keys: list[str], lines: dict[int, Line]) -> set[int]:
+def copies_by_peers(
+    ledger: Ledger, client: Client, bank: str, document: Document
+) -> Iterator[Stored]:
+    keys = [_key(document.id)]
+    if document.harness in ids.PI_HARNESSES:
+        keys += map(ids.file_key, ledger.files.paths_of(document.number))
+    return _copies(client, bank, keys)
+
+
+def _copies(client: Client, bank: str, keys: list[str]) -> Iterator[Stored]:
     names = client.catalogue.find(bank, _session_keys, keys)
-    copies = filter(None, (client.document(bank, name) for name in names))
+    return filter(None, (client.document(bank, name) for name in names))
+
+
+def _covered(copies: Iterable[Stored], lines: dict[int, Line]) -> set[int]:
     reach = max((_reach(copy, list(lines.values())) for copy in copies), default=0)
     return set(list(lines)[:reach])
 
@@ -58,7 +67,7 @@ def _until(moment: str, lines: list[Line]) -> list[Line]:
 
 
 def _session_keys(listed: Listed) -> Iterable[str]:
-    return peers.session_keys(listed.id, listed.document_metadata or {})
+    return ids.session_keys(listed.id, listed.document_metadata or {})
 
 
 def _key(document_id: str) -> str:

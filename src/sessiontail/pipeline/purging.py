@@ -14,7 +14,8 @@ def purge(ledger: Ledger, choices: Choices) -> bool:
         with ledger.transaction():
             document = ledger.documents.get(number)
             held = document.held_count + document.line_count
-            ledger.documents.save(replace(document, name=None, line_count=0, held_count=held))
+            bare = replace(document, name=None, wishes=(), line_count=0, held_count=held)
+            ledger.documents.save(bare)
             ledger.lines.remove(number)
             ledger.errands.discard(number)
     if numbers:

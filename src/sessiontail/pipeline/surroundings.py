@@ -12,7 +12,7 @@ from sessiontail.host import wishes
 from sessiontail.host.git import project_folders, project_name
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, Wish
-from sessiontail.policy import peers
+from sessiontail.peers import ids
 from sessiontail.policy.content import redactor_for, shorten
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
@@ -77,7 +77,7 @@ class Surroundings:
             # Its main checkout may still be there, though the folder no longer leads to it.
             found += wishes.repository_wishes(map(_folder, filter(_is_repositorys, known)))
             kept = [w for w in known if not (_is_repositorys(w) and self._is_folder(_folder(w)))]
-        elif document.harness in peers.PI_HARNESSES:
+        elif document.harness in ids.PI_HARNESSES:
             found += filter(None, [None if detached else self._epimetheus(cwd)])
             sidecars = wishes.pi_hindsight_folder(cwd)
             found += self._sidecars(document, cwd) if self._is_folder(sidecars) else []
@@ -89,10 +89,8 @@ class Surroundings:
 
     def _sidecars(self, document: Document, cwd: str) -> Iterable[Wish]:
         invocation, paths = self._profile.invocation, self._ledger.files.paths_of(document.number)
-        spelt = (
-            s for path in paths for s in peers.spellings(path, invocation.home, invocation.env)
-        )
-        keys = map(peers.file_key, spelt)
+        spelt = (s for path in paths for s in ids.spellings(path, invocation.home, invocation.env))
+        keys = map(ids.file_key, spelt)
         return filter(None, (wishes.pi_hindsight_wish(cwd, key) for key in keys))
 
     def _cleaned(self, wish: Wish) -> Wish:

@@ -42,14 +42,15 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
         waiting = forget(profile, [each.document for each in doomed], purge, progress)
     if as_json:
         ids = [each.document.id for each in doomed]
-        say_json({"forgotten": ids, "purged": purge, "queued": [w._asdict() for w in waiting]})
+        rest = {"queued": [w._asdict() for w in waiting], "other_tools": _by_peers(doomed)}
+        say_json({"forgotten": ids, "purged": purge, **rest})
     else:
         _say_done(doomed, purge, waiting)
     queued.require_done(waiting, "The deletion", profile.server)
 
 
 def _show(doomed: Sequence[Doomed]) -> None:
-    for document, title, _ in doomed[:_MOST_LISTED]:
+    for document, title, *_ in doomed[:_MOST_LISTED]:
         about = short_id(document.id), (document.last_at or "")[:10], document.project, title
         complain("  " + shorten(" · ".join(filter(None, about)), _WIDTH))
     if len(doomed) > _MOST_LISTED:
@@ -58,10 +59,18 @@ def _show(doomed: Sequence[Doomed]) -> None:
         complain(f"To delete from bank {bank} at {server}.")
 
 
+def _by_peers(doomed: Sequence[Doomed]) -> list[str]:
+    return [document_id for each in doomed for document_id in each.by_peers]
+
+
 def _say_done(doomed: Sequence[Doomed], purge: bool, waiting: Sequence[Waiting]) -> None:
     say(f"Forgot {count(len(doomed), 'session')}.")
     if not any(each.places for each in doomed):
         say("No server is named, so nothing was deleted on one.")
+    elif theirs := _by_peers(doomed):
+        say("Another tool's copies are still in the bank. To be rid of them, delete them there:")
+        for document_id in theirs:
+            say(f"  {document_id}")
     elif not waiting:
         say("Nothing of that is left in the bank.")
     if purge:

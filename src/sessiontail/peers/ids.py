@@ -15,8 +15,9 @@ _DOCUMENT_IDS = [
         r"session:(.+)",  # epimetheus's early releases
         r"pi-import:(.+?):leaf:.+",  # pi-hindsight, imported
         r"pi-session:(.+)",  # pi-hindsight, live: a `file_key`
-        r"([^:]+)-\d{13}",  # omp, a few turns at a time
-        r"([^:]+)",  # omp and epimetheus
+        r"([^:]+)",  # omp, epimetheus, and Hindsight's older plugins for one harness each
+        r"([^:]+)-\d{13}",  # omp and those plugins, a few turns at a time
+        r"([^:]+)-(?:c|segment-)\d+",  # those plugins, after a compaction
     )
 ]
 
