@@ -323,12 +323,6 @@ def test_a_scripts_result_is_named_for_the_memory_tool_that_it_calls():
     assert parts(*records)[1].tool == "mcp__hindsight__recall"
 
 
-def test_keys_do_not_depend_on_whether_results_are_wanted():
-    records = [header(), call("shell"), output("a.py"), user("thanks")]
-    with_text, without = (feed(new_parser(None, wanted), records)[1:] for wanted in (True, False))
-    assert [each.keys for each in with_text] == [each.keys for each in without]
-
-
 # Compaction
 
 

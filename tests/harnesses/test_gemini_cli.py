@@ -1,12 +1,11 @@
 import json
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from parsing import parse, said
-from sessiontail.harnesses.adapter import SessionFile
 from sessiontail.harnesses.gemini_cli import ADAPTER
 from sessiontail.model import Inherited, Message, Parent, Part, Session
 
@@ -237,13 +236,6 @@ def test_a_shell_escape_is_a_call_and_its_result():
         Part("tool_call", tool="run_shell_command", arguments={"command": "echo `id`"}),
         Part("tool_result", "dev", "run_shell_command"),
     ]
-
-
-def test_unwanted_results_keep_their_keys():
-    parser = ADAPTER.parser(SessionFile(PurePosixPath("/s.jsonl"), lambda _: b""), None)
-    parser.feed(json.dumps(HEADER).encode())
-    result = parser.feed(json.dumps(reply("a1", "", toolCalls=[call("ls", {}, "a")])).encode())[-1]
-    assert (result.keys, result.parts) == (("a1:result:c1",), [Part("tool_result", tool="ls")])
 
 
 def test_only_a_known_record_that_stops_fitting_is_drift():

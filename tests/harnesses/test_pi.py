@@ -1,11 +1,10 @@
 import json
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from parsing import parse, said
-from sessiontail.harnesses.adapter import SessionFile
 from sessiontail.harnesses.pi import ADAPTER
 from sessiontail.model import Inherited, Message, Parent, Part, Session
 
@@ -133,15 +132,6 @@ def test_words_said_again_share_no_key():
 def test_version_1_results_of_one_instant_share_no_key():
     first, second = (message("toolResult", "ok", id=None, toolCallId=call) for call in "ab")
     assert shared_keys(first, second) == 0
-
-
-def test_an_unwanted_result_has_no_text_and_the_same_keys():
-    result = message("toolResult", "output", toolName="bash", toolCallId="c1")
-    parser = ADAPTER.parser(SessionFile(PurePosixPath("/s.jsonl"), lambda _: b""), None)
-    parser.feed(json.dumps(header()).encode())
-    (lean,) = parser.feed(json.dumps(result).encode())
-    assert lean.parts == [Part("tool_result", "", "bash")]
-    assert lean.keys == messages(result)[0].keys
 
 
 def test_only_messages_before_a_forks_first_own_one_are_inherited():

@@ -1,0 +1,158 @@
+"""What OpenCode writes but no recording holds, read beside a live writer."""
+
+import pytest
+
+from rig.archive import EVERYTHING, open_archive
+from rig.opencode import DONE, OpenCode, text, tool
+from sessiontail.harnesses.opencode import ADAPTER
+
+LS = {"command": "ls"}
+STREAMING = text("Half a", time={"start": 5})
+REFUSED = "The user rejected permission to use this specific tool call"
+
+
+@pytest.fixture
+def db(home):
+    with OpenCode(home) as db:
+        db.session("s")
+        yield db
+
+
+@pytest.fixture
+def archive(machine):
+    with open_archive(machine, content=EVERYTHING) as archive:
+        yield archive
+
+
+def said(archive, session="s"):
+    assert archive.read().problems() == []
+    return archive.said().get(f"opencode:{session}", [])
+
+
+class TestPartsFilledInPlace:
+    def test_a_reply_is_taken_once_it_is_whole(self, db, archive):
+        part = db.part(db.message("s", "assistant"), STREAMING)
+        db.turn(db.session("other"), "Meanwhile", "Elsewhere")
+        assert said(archive) == []
+        db.fill(part, text("Half a reply.", time={"start": 5, "end": 6}))
+        assert said(archive) == [("assistant", "Half a reply.")]
+
+    @pytest.mark.parametrize("ending", [DONE, {"error": {"name": "MessageAbortedError"}}])
+    def test_an_aborted_reply_is_kept_as_far_as_it_got(self, db, archive, ending):
+        message = db.message("s", "assistant", STREAMING)
+        assert said(archive) == []
+        db.amend(message, **ending)
+        assert said(archive) == [("assistant", "Half a")]
+
+    def test_after_a_crash_the_next_reply_closes_it_and_a_queued_prompt_does_not(self, db, archive):
+        db.message("s", "assistant", STREAMING)
+        db.message("s", "user", text("Go on"))
+        assert said(archive) == [("user", "Go on")]
+        db.message("s", "assistant")
+        assert said(archive) == [("user", "Go on"), ("assistant", "Half a")]
+
+    def test_so_does_time(self, db, archive):
+        db.clock -= 8 * 24 * 3_600_000
+        db.message(db.session("old"), "assistant", STREAMING)
+        assert said(archive, "old") == [("assistant", "Half a")]
+
+    def test_a_call_and_its_result_come_once_each(self, db, archive):
+        message = db.message("s", "assistant")
+        part = db.part(message, tool("bash", "running", LS))
+        db.amend(message, **DONE)  # a shell escape's message ends before its part
+        assert said(archive) == [("tool", "bash(command: ls)")]
+        db.fill(part, tool("bash", "completed", LS, output="a.txt"))
+        assert said(archive) == [("tool", "bash(command: ls)"), ("tool", "bash returned: a.txt")]
+
+    def test_a_call_waits_for_its_arguments(self, db, archive):
+        part = db.part(db.message("s", "assistant"), tool("bash", "pending"))
+        assert said(archive) == []
+        db.fill(part, tool("bash", "error", LS, error="Aborted"))
+        assert said(archive) == [("tool", "bash(command: ls)"), ("tool", "bash returned: Aborted")]
+
+
+class TestTheUsersWords:
+    @pytest.mark.parametrize(
+        ("part", "words"),
+        [
+            (
+                tool("question", "completed", metadata={"answers": [["A", "B"], [], ["C"]]}),
+                "A, B\nC",
+            ),
+            (tool("bash", "error", error=f"{REFUSED} with the following feedback: no"), "no"),
+            (tool("bash", "error", error=f"{REFUSED}."), None),
+        ],
+    )
+    def test_in_a_result(self, db, archive, part, words):
+        db.message("s", "assistant", part)
+        assert [line for role, line in said(archive) if role == "user"] == [words] * bool(words)
+
+    def test_what_the_harness_adds_is_left_out(self, db, archive):
+        added = text("a", synthetic=True), text("b", ignored=True), {"type": "file", "url": "c"}
+        db.message("s", "user", *added, text("Mine"))
+        assert said(archive) == [("user", "Mine")]
+
+    @pytest.mark.parametrize(("overflow", "times"), [(True, 1), (False, 2)])
+    def test_a_prompt_written_again_after_an_overflow_is_a_copy(self, db, archive, overflow, times):
+        db.message("s", "user", text("Go"))
+        cause = db.message("s", "user", {"type": "compaction", "auto": True, "overflow": overflow})
+        db.message("s", "assistant", text("So far"), summary=True, parentID=cause, **DONE)
+        db.turn("s", "Go", "Done")
+        expected = [("user", "Go"), ("summary", "So far"), ("user", "Go")][: times + 1]
+        assert said(archive) == [*expected, ("assistant", "Done")]
+
+
+class TestFamilies:
+    def test_a_fork_keeps_what_it_adds_and_takes_no_title(self, db, archive):
+        db.turn(db.session("root", title="Cart"), "yes", "One")
+        db.turn(db.fork("root", "fork"), "yes", "Two")
+        db.turn(db.fork("fork", "next"), "yes", "Three")
+        assert said(archive, "next") == [("user", "yes"), ("assistant", "Three")]
+        facts = {id: (it.parent, it.name, len(it.lines)) for id, it in archive.documents().items()}
+        assert facts == {
+            "opencode:root": (None, "Cart", 2),
+            "opencode:fork": ("root", None, 2),
+            "opencode:next": ("fork", None, 2),
+        }
+
+    def test_a_fork_adopts_what_a_deleted_parent_said(self, db, archive):
+        first = db.turn("s", "One", "Two")
+        db.fork("s", "fork")
+        db.undo(*first)
+        assert said(archive, "fork") == [("user", "One"), ("assistant", "Two")]
+
+    def test_an_excluded_session_does_not_leak_through_a_fork_made_mid_reply(self, db, machine):
+        db.message("s", "user", text("Private"))
+        db.message("s", "assistant", STREAMING, tool("bash", "running", LS))
+        db.turn(db.fork("s", "fork"), "Mine", "Own")
+        db.message(db.session("helper", parent="s"), "user", text("Private task"))
+        with open_archive(machine, rules=[{"match": {"session": "s"}, "retain": False}]) as archive:
+            own = [("user", "Mine"), ("assistant", "Own")]
+            assert archive.read().said() == {"opencode:fork": own}
+
+    def test_subagents_given_one_prompt_at_one_instant_each_keep_it(self, db, archive):
+        helpers = [db.session(id, parent="s", title="Look (@explore subagent)") for id in "ab"]
+        at = db.clock + 1
+        for helper in helpers:
+            db.message(helper, "user", text("Look"), at=at, agent="explore")
+        db.fork("a", "fork")
+        found = [(d.parent, d.agent, d.name, d.said) for d in archive.read().documents().values()]
+        assert found == [("s", "explore", None, [("delegator", "Look")])] * 2
+
+
+@pytest.mark.parametrize(
+    ("env", "first"),
+    [
+        ({}, "{home}/.local/share/opencode/opencode.db"),
+        ({"XDG_DATA_HOME": "/data"}, "/data/opencode/opencode.db"),
+        ({"OPENCODE_DB": "work.db"}, "{home}/.local/share/opencode/work.db"),
+        ({"OPENCODE_DB": "/work/sessions"}, "/work/sessions"),
+    ],
+)
+def test_the_database_follows_the_harnesss_variables(home, env, first):
+    assert str(ADAPTER.roots(home, env)[0]) == first.format(home=home)
+
+
+def test_the_databases_of_other_release_channels_are_found(db, home):
+    (beta := db.path.with_name("opencode-beta.db")).touch()
+    assert set(ADAPTER.roots(home, {})) == {db.path, beta}
