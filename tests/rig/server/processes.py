@@ -59,4 +59,5 @@ def _birth(pid):
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
         return ""
-    return "" if fields[0] == "Z" else fields[19]
+    # A killed process is a zombie at once, while its other threads still hold its sockets.
+    return "" if (fields[0], fields[17]) == ("Z", "1") else fields[19]
