@@ -24,13 +24,16 @@ class Baseline:
 
     def draw(self, roots: Iterable[Root], adapters: Mapping[str, Adapter]) -> None:
         """Note where the files of each new root end. What lies beyond is new."""
-        for root in roots:
-            if self._since(root) is None:
-                now, ends = time.time(), list(self._ends(root, adapters))
-                with self._ledger.transaction():
-                    self._ledger.files.set_old_until(ends)
-                    self._ledger.files.start_watching(_place(root), now)
-                self._watched[_place(root)] = now
+        new = list(filter(self._is_new, roots))
+        if not new:
+            return
+        now, ends = time.time(), list(self._ends(new, adapters))
+        with self._ledger.transaction():
+            self._ledger.files.set_old_until(ends)
+            for root in new:
+                self._ledger.files.start_watching(_place(root), now)
+                self._ledger.files.start_watching(_identity(root), now)
+        self._watched = self._ledger.files.watched()
 
     def old_until(self, found: Found, noted_end: int) -> float:
         since = self._since(found)
@@ -41,11 +44,22 @@ class Baseline:
             return _end_when_found(found)
         return noted_end
 
-    def _ends(self, root: Root, adapters: Mapping[str, Adapter]) -> Iterator[tuple[str, int]]:
-        for found in sweep([root]):
-            if self._since(found) is None:
-                with suppress(OSError):
-                    yield found.path, _end(found, adapters)
+    def _is_new(self, root: Root) -> bool:
+        """A glob takes only some of what lies in its folder, so it stands in for no other root."""
+        is_choosy = root.glob or root.format
+        return _identity(root) not in self._watched if is_choosy else self._since(root) is None
+
+    def _ends(
+        self, roots: list[Root], adapters: Mapping[str, Adapter]
+    ) -> Iterator[tuple[str, int]]:
+        for root in roots:
+            for found in sweep([root]):
+                is_unread = (root.glob or root.format) and not self._ledger.files.get(
+                    found.path
+                ).reader
+                if is_unread or self._since(found) is None:
+                    with suppress(OSError):
+                        yield found.path, _end(found, adapters)
 
     def _since(self, what: Root | Found) -> float | None:
         path, watched = _place(what), self._watched.items()
@@ -55,6 +69,10 @@ class Baseline:
 def _place(what: Root | Found) -> str:
     """Files that are given a format have a history of their own, even in a watched folder."""
     return f"{what.format}:{what.path}" if what.format else what.path
+
+
+def _identity(root: Root) -> str:
+    return f"{_place(root)}/{root.glob.pattern}" if root.glob else _place(root)
 
 
 def _end_when_found(found: Found) -> float:
