@@ -75,6 +75,16 @@ def test_no_route_sends_their_part_or_touches_their_document(machine, hindsight,
     assert after == theirs
 
 
+def test_without_their_document_a_resend_sends_the_whole_session(machine, hindsight):
+    machine.connect(hindsight.url, hindsight.bank)
+    session = started(machine, "theirs")
+    retain(hindsight, peers.omp(session))
+    assert machine.json("backfill")["left_out"]["other_tools"]["messages"] == 2
+    hindsight.http.delete(f"/v1/default/banks/{hindsight.bank}/documents/{session.id}")
+    assert machine.run("resend", "--session", session.id, "--yes").code == 0
+    assert said_in(hindsight.documents()[session.document_id]["original_text"]) == session.said
+
+
 def test_nothing_is_sent_while_the_bank_cannot_be_listed(machine, hindsight, relay):
     machine.connect(relay.url, hindsight.bank)
     retain(hindsight, peers.omp(started(machine, "theirs")))
