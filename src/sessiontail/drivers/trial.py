@@ -28,6 +28,8 @@ _CONSEQUENCES = {
     "agent": "which is right unless a subagent ran",
     "skip": "so it drops no message",
 }
+# Only told to one who is trying a description out.
+_HARMLESS = [f"matched nothing, {_CONSEQUENCES[key]}" for key in ("parent", "agent", "skip")]
 
 
 class Finding(NamedTuple):
@@ -47,7 +49,9 @@ def findings(profile: Profile, sources: Sources) -> Iterator[Finding]:
             results.append(Finding("files", "does not fit this PATH, so only naming it reads it"))
         elif not files and (not sources.named or name in {root.format for root in sources.named}):
             results.append(Finding("files", "matched nothing, so there is no file to read"))
-        yield from (Finding(f"formats.{name}.{key}", detail) for key, detail in results)
+        for key, detail in results:
+            if sources.named or detail not in _HARMLESS:
+                yield Finding(f"formats.{name}.{key}", detail)
 
 
 def _try(description: Description, files: list[Found]) -> Iterator[Finding]:

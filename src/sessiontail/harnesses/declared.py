@@ -16,6 +16,7 @@ from sessiontail.harnesses.decode import MALFORMED
 from sessiontail.model import Event, Kind, Message, Parent, Part, Session
 from sessiontail.settings.expressions import expression, regex
 from sessiontail.settings.schema import Format
+from sessiontail.tail.base import UnreadableError
 from sessiontail.timestamps import normal
 
 _REVISION = 1  # of this module; see `Adapter.version`
@@ -95,8 +96,11 @@ class DeclaredParser(Parser[_State]):
 
     def __init__(self, description: Description, file: SessionFile, saved: bytes | None) -> None:
         super().__init__(file, saved)
-        self._description = description
-        self._surroundings = description.surroundings(file)
+        if (surroundings := description.surroundings(file)) is None:
+            raise UnreadableError(
+                f"its sidecar {description.format.sidecar} is missing or not JSON"
+            )
+        self._description, self._surroundings = description, surroundings
         self._held: list[_Said] = []
         self._latest: Session | None = None
         path = printable(file.path)
@@ -106,7 +110,7 @@ class DeclaredParser(Parser[_State]):
 
     def feed(self, record: bytes) -> Sequence[Event]:
         line, state = msgspec.json.decode(record), self.state
-        if not isinstance(line, dict) or self._surroundings is None:
+        if not isinstance(line, dict):
             return ()
         state.records = sha256(state.records.encode() + record.strip()).hexdigest()
         line |= self._surroundings
@@ -124,7 +128,7 @@ class DeclaredParser(Parser[_State]):
 
     @property
     def holding(self) -> bool:
-        return bool(self._held) or self._surroundings is None
+        return bool(self._held)
 
     def release(self) -> Sequence[Event]:
         return self._give(len(self._held)) if self.state.session else ()

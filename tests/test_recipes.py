@@ -1,0 +1,105 @@
+"""Each example in docs/formats.md, taken out of the page and run.
+
+`recordings/<harness>` is the home folder after the real harness had a prompt, two resumes and a
+fork, against a scripted model. Its own prompts are replaced by `[removed]`, token counts and
+request logs are cut, and the home folder is renamed.
+"""
+
+import re
+import shutil
+import textwrap
+from pathlib import Path
+
+import json5
+import pytest
+
+from rig.archive import open_archive
+
+PAGE = (Path(__file__).parents[1] / "docs/formats.md").read_text()
+RECORDINGS = Path(__file__).parent / "recordings"
+EXAMPLES = [json5.loads(f"{{{code}}}") for code in re.findall(r"```json5\n(.*?)```", PAGE, re.S)]
+FORMATS = {name: it for example in EXAMPLES for name, it in example.get("formats", {}).items()}
+
+OPENING = [
+    ("user", "How do we store prices?"),
+    ("assistant", "I will look at the price list."),
+    ("assistant", "Prices are whole cents."),
+    ("user", "continue"),
+    ("assistant", "Tax is rounded per line."),
+    ("user", "continue"),
+]
+CLOSING = ("assistant", "Refunds need no change.")
+FORK = [("user", "What if we stored decimals?"), ("assistant", "Decimals would need a migration.")]
+KIMI = "session_1753e108-4be9-4739-ab48-f78282932070"
+KIMI_FORK = "kimi-code:session_c93abf3a-0682-4743-8680-fb5f81019e83"
+SAID = {
+    "kimi-code": {
+        f"kimi-code:{KIMI}": [*OPENING, ("assistant", "A helper will check the refunds."), CLOSING],
+        f"kimi-code:{KIMI}:agent-0": [
+            ("delegator", "Find how refunds are rounded."),
+            ("assistant", " ".join(["Refunds reuse the rounded tax of the line."] * 6)),
+        ],
+        KIMI_FORK: FORK,
+    },
+    "gptme": {"gptme:2026-12-25-dancing-red-fish": [*OPENING, CLOSING], "gptme:decimals": FORK},
+}
+
+
+def lay_out(name, home):
+    """In the order they were written: git keeps no times, and each parent sorts first."""
+    for path in sorted((RECORDINGS / name).rglob("*.json*")):
+        target = home / path.relative_to(RECORDINGS / name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+
+
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"scribe"}))
+def test_a_recipe_retains_its_recording(machine, name):
+    lay_out(name, machine.home)
+    with open_archive(machine, formats={name: FORMATS[name]}) as archive:
+        assert archive.read().said() == SAID[name]
+        assert {each.cwd for each in archive.documents().values()} == {"/home/dev/code/shop"}
+        assert archive.problems() == []
+    assert "formats." not in machine.run("preview").stderr
+
+
+def test_a_fork_that_names_its_parent_may_be_read_alone(machine):
+    lay_out("kimi-code", machine.home)
+    machine.configure(formats=FORMATS)
+    (fork,) = machine.home.glob(".kimi-code/sessions/*/session_c93*")
+    (item,) = machine.json_lines("preview", fork)
+    assert (item["document_id"], item["content"].count("\n") + 1) == (KIMI_FORK, len(FORK))
+    assert f"parent:{KIMI}" in item["tags"]
+
+
+def test_the_walk_through(machine):
+    file = machine.home / ".scribe/chats/a41f.jsonl"
+    file.parent.mkdir(parents=True)
+    file.write_text(textwrap.dedent(re.search(r"```jsonl\n(.*?)```", PAGE, re.S)[1]))
+    machine.configure(formats=FORMATS)
+    result = machine.run("preview", file, "--format", "scribe")
+    assert (result.code, result.stderr) == (0, "")
+    assert result.stdout.startswith(
+        "scribe:a41f\n     user  How do we store prices?\nassistant  As whole cents.\n"
+    )
+
+
+def test_the_sources_of_notes(machine):
+    for folder in (".claude/projects/-home-dev-garden/memory", "code/shop/.agents/memory"):
+        (machine.home / folder).mkdir(parents=True)
+        (machine.home / folder / "MEMORY.md").write_text("- A fact.")
+    (sources,) = (example["sources"] for example in EXAMPLES if "sources" in example)
+    with open_archive(machine, sources=sources) as archive:
+        assert archive.read().said().keys() == {
+            "notes:-home-dev-garden:MEMORY",
+            "notes:shop:MEMORY",
+        }
+
+
+@pytest.mark.parametrize("name", sorted(SAID))
+def test_a_recipe_reaches_the_server(machine, hindsight, name):
+    lay_out(name, machine.home)
+    machine.configure(formats=FORMATS)
+    machine.connect(hindsight.url, bank := hindsight.new_bank())
+    assert machine.run("backfill", "--yes").code == 0
+    assert hindsight.documents(bank).keys() == SAID[name].keys()
