@@ -16,6 +16,7 @@ from sessiontail.flusher.predecessors import copies_by_peers
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
+from sessiontail.pipeline.claiming import packed
 from sessiontail.pipeline.purging import purge
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy.item import title_of
@@ -31,6 +32,7 @@ class Doomed(NamedTuple):
     title: str
     places: set[Place]
     by_peers: list[str]  # other tools' documents of it, which are not ours to delete
+    keys: bytes
 
 
 class Restorable(NamedTuple):
@@ -43,29 +45,31 @@ def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) 
     with trial(profile, selection, progress) as (ledger, documents):
         router = Router(profile, ledger.documents.find)
         theirs = _by_peers(ledger, profile, router, documents)
+        keys = ledger.keys.owned_by(document.number for document in documents)
         return [
             Doomed(
                 document,
                 title_of(document, ledger.lines.opening(document.number)),
                 _places(ledger, profile, router, document),
                 theirs.get(document.id, []),
+                packed(keys[document.number]),
             )
             for document in documents
         ]
 
 
 def forget(
-    profile: Profile, documents: Sequence[Document], for_good: bool, progress: Progress
+    profile: Profile, doomed: Sequence[Doomed], for_good: bool, progress: Progress
 ) -> list[Waiting]:
     """The choice comes first, so that nothing sends a session again once it is deleted."""
     with editing_choices(profile.invocation.choices_file) as choices:
-        for document in documents:
-            choice = choices.get(document.id, NO_CHOICE)
-            forgotten = Choice(purged=True) if for_good else replace(choice, forgotten=True)
-            choices[document.id] = forgotten
+        for document, *_, keys in doomed:
+            choice = Choice(purged=True) if for_good else choices.get(document.id, NO_CHOICE)
+            choices[document.id] = replace(choice, forgotten=True, keys=keys)
     profile = load_profile(profile.invocation)
     with open_ledger(profile.state) as ledger:
-        documents, router = enrolled(ledger, documents), Router(profile, ledger.documents.find)
+        documents = enrolled(ledger, [each.document for each in doomed])
+        router = Router(profile, ledger.documents.find)
         with ledger.transaction():
             for document in documents:
                 ledger.errands.discard(document.number)
@@ -117,7 +121,8 @@ def _by_peers(
 
 
 def _restored(choices: Choices, ids: Collection[str]) -> Choices:
-    return {id: replace(choices[id], forgotten=False) for id in ids if id in choices}
+    chosen = (id for id in ids if id in choices and not choices[id].purged)
+    return {id: replace(choices[id], forgotten=False, keys=b"") for id in chosen}
 
 
 def _gather(ledger: Ledger, profile: Profile, ids: Sequence[str], progress: Progress) -> Backlog:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.backlog import Progress
+from sessiontail.drivers.backlog import Progress, read_files
 from sessiontail.drivers.choosing import Waiting, enrolled, run_errands, sent, trial
 from sessiontail.drivers.selection import Selection, find_session
 from sessiontail.errors import SettingsError
 from sessiontail.ledger import open_ledger
 from sessiontail.model import Document
+from sessiontail.pipeline.sources import Sources
 from sessiontail.policy.routing import Router
 from sessiontail.settings.choices import NO_CHOICE, Choice, editing_choices
 from sessiontail.settings.profile import Profile, load_profile
@@ -24,7 +25,7 @@ class Marks(NamedTuple):
 
     def on(self, choice: Choice) -> Choice:
         if self.clear:
-            choice = Choice(forgotten=choice.forgotten, purged=choice.purged)
+            choice = replace(choice, tags=(), context=None, retain=None)
         return replace(
             choice,
             tags=tuple(dict.fromkeys([*choice.tags, *self.tags])),
@@ -52,8 +53,10 @@ def mark(profile: Profile, session: str, marks: Marks, progress: Progress) -> Ma
         choice = choices[document.id] = marks.on(before)
     profile = load_profile(profile.invocation)
     with open_ledger(profile.state) as ledger:
-        family, router = enrolled(ledger, family), Router(profile, ledger.documents.find)
-        on_server = sent(ledger, profile, family)
+        router = Router(profile, ledger.documents.find)
+        on_server = sent(ledger, profile, enrolled(ledger, family))
+        if not all(each.line_count for each in on_server):  # a lost state, and the title with it
+            read_files(ledger, profile, Sources(profile), progress)
         routed = ((each, router.route(each).destination) for each in on_server)
         banks = [(each, bank) for each, bank in routed if bank]
         with ledger.transaction():

@@ -26,6 +26,13 @@ class Keys:
         )
         return {key: Claim(document, archived) for key, document, archived in rows}
 
+    def owned_by(self, documents: Iterable[int]) -> dict[int, list[int]]:
+        owned: dict[int, list[int]] = {document: [] for document in documents}
+        query = "SELECT document, key FROM keys WHERE document IN (SELECT value FROM json_each(?))"
+        for document, key in self._db.execute(query, [msgspec.json.encode([*owned]).decode()]):
+            owned[document].append(key)
+        return owned
+
     def save(self, claims: Mapping[int, Claim]) -> None:
         keys: defaultdict[Claim, list[int]] = defaultdict(list)
         for key, claim in claims.items():

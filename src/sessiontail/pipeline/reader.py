@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, document_id
 from sessiontail.pipeline.archiving import Tally
+from sessiontail.pipeline.claiming import claim_forgotten
 from sessiontail.pipeline.intake import Intake
 from sessiontail.pipeline.parsing import SLICE_BYTES
 from sessiontail.pipeline.purging import purge
@@ -25,6 +26,7 @@ _DEEPEST_ANCESTRY = 100
 
 class Reader:
     def __init__(self, ledger: Ledger, profile: Profile, sources: Sources) -> None:
+        claim_forgotten(ledger, profile.choices)
         purge(ledger, profile.choices)
         follow_wishes(ledger, profile, ledger.documents.all())
         _rewind_lifted_exclusions(ledger, profile, ledger.documents.held())

@@ -82,6 +82,7 @@ class Roster:
             if session.name is not None:
                 self._names[document.number] = session.name
             if document.started_at is None:
+                document.session_id = self._whole(session.id)  # a stand-in only had its id
                 self._place(document, session.cwd)
             elif session.started_at:
                 document.started_at = min(document.started_at, session.started_at)

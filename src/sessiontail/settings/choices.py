@@ -25,6 +25,11 @@ class Choice(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     context: str | None = None
     forgotten: bool = False
     purged: bool = False  # forgotten for good
+    keys: bytes = b""  # of a forgotten session's messages, 8 bytes each
+
+    def __post_init__(self) -> None:
+        if len(self.keys) % 8:
+            raise ValueError("`keys` is cut short")
 
     @property
     def is_forgotten(self) -> bool:

@@ -39,7 +39,7 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
         _show(doomed)
         ending = " and erase the text for good" if purge else ""
         confirm(f"Forget {count(len(doomed), 'session')}{ending}?", yes)
-        waiting = forget(profile, [each.document for each in doomed], purge, progress)
+        waiting = forget(profile, doomed, purge, progress)
     if as_json:
         ids = [each.document.id for each in doomed]
         rest = {"queued": [w._asdict() for w in waiting], "other_tools": _by_peers(doomed)}
