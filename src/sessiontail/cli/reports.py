@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from sessiontail.cli.output import complain, count, say
-from sessiontail.drivers.backlog import Backlog
+from sessiontail.drivers.backlog import LARGER_CHUNKS, Backlog
 from sessiontail.drivers.delivering import Outcome
 from sessiontail.drivers.status import describe
 from sessiontail.errors import SessiontailError
@@ -14,6 +15,7 @@ from sessiontail.pipeline.sources import Sources
 NO_SERVER = "To deliver to Hindsight, set HINDSIGHT_API_URL (or hindsight.url in the settings)"
 EMPTY_ARCHIVE = "The archive is empty. `sessiontail backfill` fills it."
 _MOST_LISTED = 10
+_WORTH_SAVING = 0.1
 
 
 def size_of(backlog: Backlog) -> str:
@@ -27,6 +29,25 @@ def size_of(backlog: Backlog) -> str:
         f"{count(totals['messages'], 'new message')} in {count(totals['sessions'], 'session')}:"
         f" about {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
         f" about {count(totals['llm_tokens'], 'token')} for them."
+    )
+
+
+def suggest_larger_chunks(backlog: Backlog, server: str) -> None:
+    savings = Counter[str]()
+    for entry in backlog.entries:
+        savings[entry.route.bank] += entry.saving
+    banks, saved = list(+savings), (+savings).total()
+    share = saved / max(backlog.totals()["llm_tokens"], 1)
+    if share < _WORTH_SAVING:
+        return
+    bank = quote(banks[0], safe="") if len(banks) == 1 else "BANK"
+    body = f'{{"retain_chunk_size": {LARGER_CHUNKS}}}'
+    complain(
+        f"A retain_chunk_size of {LARGER_CHUNKS} would save about {count(saved, 'token')}"
+        f" ({share:.0%}).\nIt may yield fewer facts, and the bank's older documents are extracted"
+        " again\nif they grow. To set it, with your key in a header if the server wants one:\n"
+        f"  curl -X PUT {server}/v1/default/banks/{bank} \\\n"
+        f"    -H 'Content-Type: application/json' -d '{body}'"
     )
 
 

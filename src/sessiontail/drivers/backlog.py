@@ -3,6 +3,7 @@
 `backfill` does this on the ledger and `preview` on a copy, so the two cannot disagree.
 """
 
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -30,6 +31,8 @@ from sessiontail.watch.sweep import sweep
 # Given a label and a total, gives a function to call with each amount that got done.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
+LARGER_CHUNKS = 12_000
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -40,6 +43,7 @@ class Entry:
     tokens: int
     llm_tokens: int
     theirs: int = 0  # of the other lines, those that another tool has put in the bank
+    saving: int = 0  # of `llm_tokens`, if the bank's chunks were `LARGER_CHUNKS`
 
     @property
     def new(self) -> int:
@@ -77,14 +81,14 @@ class Scope:
 def gather(
     ledger: Ledger, profile: Profile, scope: Scope, progress: Progress, client: Client | None = None
 ) -> Backlog:
-    """With a client, what other tools have retained already is left out."""
+    """With a client, other tools' documents and each bank's chunk size are taken into account."""
     paths, tally = read_files(ledger, profile, scope.sources, progress)
     backlog = Backlog(files=len(paths))
     named = {root.path for root in scope.sources.named}
     backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
     unlisted = paths - {each.path for each in backlog.problems}
     backlog.side_files = len(unlisted & ledger.files.passed_over())
-    _sort_out(backlog, ledger, profile, scope, tally, _Peers(ledger, client))
+    _sort_out(backlog, ledger, profile, scope, tally, _Server(ledger, client))
     return backlog
 
 
@@ -115,11 +119,21 @@ def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     )
 
 
-class _Peers:
+class _Server:
+    """What the server can tell beforehand. Once it fails to answer, it is not asked again."""
+
     def __init__(self, ledger: Ledger, client: Client | None) -> None:
         self._ledger, self._client = ledger, client
+        self.chunk_size = functools.cache(self._chunk_size)
 
-    def retained(self, document: Document, bank: str, lines: list[Line]) -> set[int]:
+    def _chunk_size(self, bank: str) -> int:
+        try:
+            return (self._client and self._client.chunk_size(bank)) or jsonl.CHUNK_SIZE
+        except ServerError:
+            self._client = None
+            return jsonl.CHUNK_SIZE
+
+    def retained_by_peers(self, document: Document, bank: str, lines: list[Line]) -> set[int]:
         """If that is all of it, the session is noted as retained."""
         if not (client := self._client):
             return set()
@@ -141,7 +155,7 @@ class _Peers:
 
 
 def _sort_out(
-    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, peers: _Peers
+    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, remote: _Server
 ) -> None:
     router, server = Router(profile, ledger.documents.find), profile.server
     documents = within(ledger, scope.sources.named, ledger.documents.all())
@@ -161,7 +175,7 @@ def _sort_out(
             backlog.up_to_date += bool(document.line_count)
             continue
         archived = ledger.lines.of(document.number)[: document.line_count]
-        theirs = peers.retained(document, route.bank, archived)
+        theirs = remote.retained_by_peers(document, route.bank, archived)
         lines = [jsonl.encode(line) for n, line in enumerate(archived) if n not in theirs]
         if spared := [jsonl.encode(archived[n]) for n in theirs if n >= known]:
             backlog.by_peers.update(sessions=1, messages=len(spared), tokens=jsonl.tokens(spared))
@@ -169,14 +183,19 @@ def _sort_out(
         if not lines:
             continue
         title = title_of(document, ledger.lines.opening(document.number))
+        size = remote.chunk_size(route.bank)
+        cost = jsonl.llm_tokens(lines, sent, size)
+        # Under another size, the server extracts the whole document again.
+        larger = server and size < LARGER_CHUNKS and jsonl.llm_tokens(lines, 0, LARGER_CHUNKS)
         entry = Entry(
             document,
             route,
             title,
             known,
             jsonl.tokens(lines[sent:]),
-            jsonl.llm_tokens(lines, sent),
+            cost,
             len(spared),
+            cost - larger if larger else 0,
         )
         tokens += entry.tokens
         if scope.max_tokens is not None and tokens > scope.max_tokens:

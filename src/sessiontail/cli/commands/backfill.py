@@ -96,6 +96,7 @@ def _send(
     if not profile.server or not backlog.entries:
         return Outcome()
     complain(reports.size_of(backlog))
+    reports.suggest_larger_chunks(backlog, profile.server)
     banks = ", ".join(sorted({entry.route.bank for entry in backlog.entries}))
     if not agree(f"Send them to {profile.server} (bank {banks})?"):
         return Outcome()
