@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.truth import WrongArchiveError
 from bench.workbench import Workbench, hardware
 
-MEASURES = ["backfill", "latency", "idle"]
+MEASURES = ["backfill", "latency", "idle", "llm", "delivery"]
 
 
 def main():
@@ -19,6 +19,7 @@ def main():
     parser.add_argument("--tenfold", action="store_true", help="also backfill ten times as much")
     parser.add_argument("--runs", type=int, default=3, help="of each timed command (3)")
     parser.add_argument("--keep", type=Path, help="a folder to keep histories in for the next run")
+    parser.add_argument("--sessions", type=Path, help="a folder of real ones for llm to replay")
     options = parser.parse_args()
     if unknown := set(options.measures) - set(MEASURES):
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
