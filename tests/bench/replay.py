@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import partial
 from itertools import groupby
 
+from structlog.testing import capture_logs
+
 from rig.simulation import Simulation
 from rig.waiting import wait_until
 from sessiontail import timestamps
@@ -18,7 +20,7 @@ _LONGEST_OPERATION = 600
 def replay(origin, target, machine, hindsight):
     """The clock stands still while the server works. Returns the number of deliveries."""
     timetable = sorted(_timetable(origin, target), key=lambda step: step[0])
-    with Simulation(machine) as service:
+    with capture_logs(), Simulation(machine) as service:
         service.now, operations = timetable[0][0], set()
         service.start()
         for tick, steps in groupby(timetable, key=lambda step: step[0] // _TICK):
