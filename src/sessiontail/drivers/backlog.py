@@ -76,6 +76,7 @@ class Scope:
     sources: Sources
     selection: Selection
     max_tokens: int | None = None
+    wants_entries: bool = True  # to size them, every new line has to be rendered
 
 
 def gather(
@@ -173,6 +174,8 @@ def _sort_out(
             known = ledger.deliveries.get(document.number, server, route.bank).delivered
         if known >= document.line_count:
             backlog.up_to_date += bool(document.line_count)
+            continue
+        if not scope.wants_entries:
             continue
         archived = ledger.lines.of(document.number)[: document.line_count]
         theirs = remote.retained_by_peers(document, route.bank, archived)

@@ -1,28 +1,30 @@
 """Who owns each message, and the archive of what was kept."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import msgspec
 
 from sessiontail.model import Line
 
+_OF_DOCUMENT = "id BETWEEN ?1 << 32 AND (?1 << 32) + 0xFFFFFFFF"
 
-class Claim(NamedTuple):
+
+class Claim(msgspec.Struct, frozen=True, gc=False):
     document: int
     archived: bool
 
 
 class Keys:
+    """Keys go to SQLite as one sorted JSON text, which takes one pass over the table."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def claims(self, keys: list[int]) -> dict[int, Claim]:
+    def claims(self, keys: Iterable[int]) -> dict[int, Claim]:
         rows = self._db.execute(
             "SELECT keys.key, document, archived FROM json_each(?) JOIN keys ON keys.key = value",
-            [_array(keys)],
+            [msgspec.json.encode(sorted(keys)).decode()],
         )
         return {key: Claim(document, archived) for key, document, archived in rows}
 
@@ -34,12 +36,10 @@ class Keys:
         return owned
 
     def save(self, claims: Mapping[int, Claim]) -> None:
-        keys: defaultdict[Claim, list[int]] = defaultdict(list)
-        for key, claim in claims.items():
-            keys[claim].append(key)
-        self._db.executemany(
-            "INSERT OR REPLACE INTO keys SELECT value, ?, ? FROM json_each(?)",
-            [(*claim, _array(each)) for claim, each in keys.items()],
+        owners = {key: c.document if c.archived else -c.document for key, c in claims.items()}
+        self._db.execute(
+            "INSERT OR REPLACE INTO keys SELECT key, abs(value), value > 0 FROM json_each(?)",
+            [msgspec.json.encode({key: owners[key] for key in sorted(owners)}).decode()],
         )
 
 
@@ -47,29 +47,31 @@ class Lines:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def add(self, document: int, lines: Iterable[Line]) -> None:
-        query = "SELECT coalesce(max(id), ?1 << 32) FROM lines WHERE document = ?1"
-        (newest,) = self._db.execute(query, [document]).fetchone()
+    def add(self, lines: Mapping[int, Iterable[Line]]) -> None:
+        """By document. One statement indexes them all, since each would write a segment."""
+        query = f"SELECT coalesce(max(id), ?1 << 32) + 1 FROM lines WHERE {_OF_DOCUMENT}"
+        firsts = {n: self._db.execute(query, [n]).fetchone()[0] for n in sorted(lines)}
         self._db.executemany(
             "INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [
+            (
                 (id, document, *msgspec.structs.astuple(line))
-                for id, line in enumerate(lines, newest + 1)
-            ],
+                for document, first in firsts.items()
+                for id, line in enumerate(lines[document], first)
+            ),
         )
         self._db.execute(
-            """INSERT INTO search (rowid, words)
-            SELECT id, spaced(content) FROM lines WHERE document = ? AND id > ? ORDER BY id""",
-            [document, newest],
+            """INSERT INTO search (rowid, words) SELECT lines.id, spaced(content)
+            FROM json_each(?) CROSS JOIN lines ON lines.id BETWEEN value AND value | 0xFFFFFFFF""",
+            [msgspec.json.encode(list(firsts.values())).decode()],
         )
 
     def remove(self, document: int) -> None:
-        self._db.execute("DELETE FROM lines WHERE document = ?", [document])
+        self._db.execute(f"DELETE FROM lines WHERE {_OF_DOCUMENT}", [document])
 
     def of(self, document: int) -> list[Line]:
         rows = self._db.execute(
-            """SELECT role, content, timestamp, key, ancestor FROM lines
-            WHERE document = ? ORDER BY id""",
+            f"""SELECT role, content, timestamp, key, ancestor FROM lines
+            WHERE {_OF_DOCUMENT} ORDER BY id""",
             [document],
         )
         return [Line(*row) for row in rows]
@@ -77,14 +79,9 @@ class Lines:
     def opening(self, document: int) -> str | None:
         """The first prompt that the document did not take over from an ancestor."""
         row = self._db.execute(
-            """SELECT content FROM lines
-            WHERE document = ? AND role IN ('user', 'delegator') AND ancestor IS NULL
+            f"""SELECT content FROM lines
+            WHERE {_OF_DOCUMENT} AND role IN ('user', 'delegator') AND ancestor IS NULL
             ORDER BY id LIMIT 1""",
             [document],
         ).fetchone()
         return row[0] if row else None
-
-
-def _array(keys: list[int]) -> str:
-    """For `json_each`: one statement is several times cheaper than one for each key."""
-    return msgspec.json.encode(sorted(keys)).decode()

@@ -63,7 +63,6 @@ _FIRST = (
         ancestor TEXT,
         CHECK (id >> 32 = document)             -- so the index alone tells a hit's session
     )""",
-    "CREATE INDEX lines_by_document ON lines (document)",
     # Only which lines hold a word, not where: that halves the index and the time to write it.
     """CREATE VIRTUAL TABLE search USING fts5 (
         words, content = '', detail = none, columnsize = 0, tokenize = 'porter unicode61'

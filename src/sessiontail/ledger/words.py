@@ -13,7 +13,7 @@ UNSPACED = (
     "\uac00-\ud7af"  # Korean, whose particles join their noun
     "\U0001f000-\U0001faff"
 )
-_RUN = re.compile(f"[{UNSPACED}]+")
+_RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # `re` searches faster than with a +
 
 
 def spaced(text: str) -> str:

@@ -6,11 +6,11 @@ from itertools import zip_longest
 from operator import attrgetter
 from typing import Literal
 
-from sessiontail.differ.keys import hash_keys
 from sessiontail.differ.ownership import judge
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.messages import Claim
 from sessiontail.model import Document, Line, Message
+from sessiontail.pipeline.gains import Gains
 from sessiontail.pipeline.parsing import Slice
 from sessiontail.pipeline.roster import Roster
 from sessiontail.policy.content import keep
@@ -26,31 +26,25 @@ _likeness = attrgetter("role", "content", "timestamp")
 
 
 class Archiving:
-    """Lives for one transaction."""
+    """Lives for one slice."""
 
     def __init__(
         self,
         ledger: Ledger,
         profile: Profile,
         redactor: Redactor,
-        harness: str,
-        file: int,
+        roster: Roster,
+        gains: Gains,
         tally: Tally,
     ) -> None:
         self._ledger, self._server, self._redactor = ledger, profile.server, redactor
-        self._harness, self._file, self._tally = harness, file, tally
-        self._roster = Roster(ledger, profile, redactor, harness, file)
-        self._claims: dict[int, Claim] = {}
-        self._new_claims: dict[int, Claim] = {}
-        self._lines: defaultdict[int, list[Line]] = defaultdict(list)
+        self._roster, self._gains, self._tally = roster, gains, tally
         self._in_file: set[int] = set()
         self._live: set[int] = set()
         self._earlier: _Earlier | None = None
 
-    def store(self, piece: Slice) -> bool:
+    def store(self, piece: Slice, keys: list[list[int]], file: int) -> bool:
         """False if the file has to be read from the top, so that what was held back comes first."""
-        keys = [hash_keys(self._harness, message.keys) for message in piece.messages]
-        self._claims = self._ledger.keys.claims([key for each in keys for key in each])
         self._earlier = {} if piece.taken_over else None
         self._roster.learn(piece.sessions)
         if released := self._roster.released():
@@ -62,7 +56,7 @@ class Archiving:
         self._settle(entries[len(piece.ancestors) :] + entries[: len(piece.ancestors)])
         for index, (message, own_keys, ancestor) in enumerate(entries):
             self._take(message, own_keys, ancestor, is_new=index >= piece.old_messages)
-        self._write()
+        self._write(file)
         for session in piece.sessions:
             if session.ended:
                 self._ledger.deliveries.note_end(self._roster.of(session).number)
@@ -72,20 +66,20 @@ class Archiving:
         for message, keys, _ in entries:
             document = self._roster.of(message.session)
             if document.started_at is None and message.parts:
-                claim = self._claim(keys)
+                claim = self._gains.claim_on(keys)
                 if claim is None or (not claim.archived and not self._is_settled(claim)):
                     self._roster.settle(document, message)
 
     def _take(
         self, message: Message, keys: list[int], copied_from: str | None, is_new: bool
     ) -> None:
-        roster, claim = self._roster, self._claim(keys)
-        holder = roster.of(message.session)
+        roster, gains = self._roster, self._gains
+        holder, claim = roster.of(message.session), gains.claim_on(keys)
         self._in_file.add(holder.number)
         if claim and claim.archived:
             if claim.document != holder.number:
                 self._tally[holder.number]["copies"] += 1
-            self._record([key for key in keys if key not in self._claims], claim)
+            gains.record([key for key in keys if key not in gains.claims], claim)
             return
         if message.session.upkeep:
             # It may replay its parent, whose messages it must not claim.
@@ -96,7 +90,7 @@ class Archiving:
         verdict = judge(holder, claimant, ancestor, self._bank_of)
         owner, held_by = verdict.owner, verdict.held_by
         self._in_file.add(owner.number)
-        self._record(keys, Claim(owner.number, archived=not held_by))
+        gains.record(keys, Claim(owner.number, archived=not held_by))
         if held_by:
             held_by.held_count += claim is None or not held_by.held_count
             if owner is holder:
@@ -114,16 +108,15 @@ class Archiving:
         for part in message.parts:
             if kept := keep(part, content, self._redactor):
                 role, text, secrets = kept
-                lines += [
-                    Line(role, each, message.timestamp, key, ancestor) for each in split(text)
-                ]
+                for each in split(text):
+                    lines.append(Line(role, each, message.timestamp, key, ancestor))
                 tally["secrets"] += secrets
             else:
                 tally["filtered"] += 1
         if self._earlier is not None:
             lines = [line for line in lines if not self._was_archived(line, owner, self._earlier)]
         if lines:
-            self._lines[owner.number] += lines
+            self._gains.lines[owner.number] += lines
             owner.line_count += len(lines)
             owner.last_at = max(owner.last_at or "", message.timestamp)
             tally["lines"] += len(lines)
@@ -131,30 +124,18 @@ class Archiving:
 
     def _was_archived(self, line: Line, owner: Document, earlier: _Earlier) -> bool:
         if owner.number not in earlier:
-            earlier[owner.number] = set(map(_likeness, self._ledger.lines.of(owner.number)))
+            lines = self._ledger.lines.of(owner.number) + self._gains.lines[owner.number]
+            earlier[owner.number] = set(map(_likeness, lines))
         return not is_estimate(line.timestamp) and _likeness(line) in earlier[owner.number]
 
-    def _write(self) -> None:
+    def _write(self, file: int) -> None:
         ledger = self._ledger
-        ledger.keys.save(self._new_claims)
-        for number, lines in self._lines.items():
-            ledger.lines.add(number, lines)
         self._roster.save()
-        ledger.files.link(self._file, self._in_file)
+        ledger.files.link(file, self._in_file)
         if self._server:
             for number in self._live:
                 bank = self._roster.route(self._roster.numbered(number)).bank
                 ledger.deliveries.note_activity(number, self._server, bank, time.time())
-
-    def _claim(self, keys: list[int]) -> Claim | None:
-        for key in keys:
-            if key in self._claims:
-                return self._claims[key]
-        return None
-
-    def _record(self, keys: list[int], claim: Claim) -> None:
-        for key in keys:
-            self._claims[key] = self._new_claims[key] = claim
 
     def _is_settled(self, claim: Claim) -> bool:
         return self._roster.numbered(claim.document).started_at is not None

@@ -3,16 +3,21 @@
 Keys fall all over the ledger, so a commit for each file would write much of it again each time.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
+from itertools import chain
 from typing import NamedTuple
 
 import structlog
 
+from sessiontail.differ.keys import hash_keys
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
 from sessiontail.model import Problem
 from sessiontail.pipeline.archiving import Archiving, Tally
+from sessiontail.pipeline.gains import Gains
 from sessiontail.pipeline.parsing import Slice
+from sessiontail.pipeline.roster import Roster
+from sessiontail.pipeline.surroundings import Surroundings
 from sessiontail.pipeline.survey import Survey
 from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
@@ -52,23 +57,34 @@ class Batch:
     def store(self) -> list[tuple[Found, Survey]]:
         """A slice that lets held messages in ends it: the files from there on are to be reread."""
         waiting, self._waiting, self._size = self._waiting, [], 0
-        if waiting:
-            with self._ledger.transaction():
-                for index, parsed in enumerate(waiting):
-                    if not self._store(parsed):
-                        # By their last slices, which stand after all of their ancestors'.
-                        rest = {each.found.path: each[:2] for each in reversed(waiting[index:])}
-                        return list(reversed(rest.values()))
-        return []
+        if not waiting:
+            return []
+        keys = [_keys(parsed) for parsed in waiting]
+        surroundings = Surroundings(self._ledger, self._profile, self._redactor)
+        rest = deque(waiting)
+        with self._ledger.transaction():
+            gains = Gains(self._ledger, chain.from_iterable(chain.from_iterable(keys)))
+            for each in keys:
+                if not self._store(rest[0], each, gains, surroundings):
+                    break
+                rest.popleft()
+            gains.write()
+        # By their last slices, which stand after all of their ancestors'.
+        again = {each.found.path: (each.found, each.what) for each in reversed(rest)}
+        return list(reversed(again.values()))
 
-    def _store(self, parsed: Parsed) -> bool:
-        ledger, (found, what, row, piece) = self._ledger, parsed
+    def _store(
+        self, parsed: Parsed, keys: list[list[int]], gains: Gains, surroundings: Surroundings
+    ) -> bool:
+        ledger, profile, redactor = self._ledger, self._profile, self._redactor
+        found, what, row, piece = parsed
         harness = what.adapter.name
         news = self._worth_logging(piece.problems, harness, row.harness_version)
         file = ledger.files.save(found.path, row)
         ledger.files.report(file, piece.after_line, piece.problems)
-        archiving = Archiving(ledger, self._profile, self._redactor, harness, file, self.tally)
-        if not archiving.store(piece):
+        roster = Roster(ledger, profile, redactor, surroundings, harness, file)
+        archiving = Archiving(ledger, profile, redactor, roster, gains, self.tally)
+        if not archiving.store(piece, keys, file):
             return False
         _log(news, found.path, f"{harness} {row.harness_version or ''}".strip())
         return True
@@ -99,3 +115,8 @@ def _log(problems: list[Problem], path: str, harness: str) -> None:
             first=damaged[0].line,
             cause=damaged[0].detail,
         )
+
+
+def _keys(parsed: Parsed) -> list[list[int]]:
+    harness = parsed.what.adapter.name
+    return [hash_keys(harness, message.keys) for message in parsed.piece.messages]

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from sessiontail.differ.keys import hash_keys
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.messages import Claim
 from sessiontail.model import Document, Line, Message, document_id
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.sources import Sources
@@ -66,7 +65,7 @@ class Rebuilder:
         )
         if lines != before:
             self._ledger.lines.remove(number)
-            self._ledger.lines.add(number, lines)
+            self._ledger.lines.add({number: lines})
         if len(lines) != len(before):
             self._ledger.deliveries.lose_count(number, len(lines))
         document.line_count = len(lines)
@@ -93,8 +92,13 @@ class Rebuilder:
         hashed = [hash_keys(adapter.name, message.keys) for message in piece.messages]
         claims = self._ledger.keys.claims([key for keys in hashed for key in keys])
         for message, keys, copied_from in zip_longest(piece.messages, hashed, piece.ancestors):
-            owner, archived = next(filter(None, map(claims.get, keys)), Claim(0, False))
-            if archived and owner in self._wanted and message.parts:
+            claim = next(filter(None, map(claims.get, keys)), None)
+            if (
+                claim
+                and claim.archived
+                and (owner := claim.document) in self._wanted
+                and message.parts
+            ):
                 ancestor = copied_from and document_id(adapter.name, copied_from)
                 yield (
                     owner,

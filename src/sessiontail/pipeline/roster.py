@@ -23,14 +23,21 @@ _LONGEST_NAME = 200
 
 
 class Roster:
-    """Lives for one transaction."""
+    """Lives for one slice."""
 
     def __init__(
-        self, ledger: Ledger, profile: Profile, redactor: Redactor, harness: str, file: int
+        self,
+        ledger: Ledger,
+        profile: Profile,
+        redactor: Redactor,
+        surroundings: Surroundings,
+        harness: str,
+        file: int,
     ) -> None:
         self._table, self._redactor, self._harness = ledger.documents, redactor, harness
         self._files, self._file = ledger.files, file
-        self._surroundings = Surroundings(ledger, profile, redactor)
+        self._surroundings = surroundings
+        surroundings.forget_visits()  # this file may be a session's second, with wishes of its own
         self._rewished: set[int] = set()
         self._router = Router(profile, self._find)
         self._profile = profile

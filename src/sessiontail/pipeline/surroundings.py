@@ -31,16 +31,20 @@ class Surroundings:
     def __init__(self, ledger: Ledger, profile: Profile, redactor: Redactor | None = None) -> None:
         self._ledger, self._profile, self._redactor = ledger, profile, redactor
         self._is_folder = functools.cache(os.path.isdir)
+        self._project_name = functools.cache(project_name)
         self._repository = functools.cache(lambda at: wishes.repository_wishes(project_folders(at)))
         self._epimetheus = functools.cache(wishes.epimetheus_project)
         self._clean = functools.cache(self._cleaned)
         self._visited: set[str] = set()
 
+    def forget_visits(self) -> None:
+        self._visited.clear()
+
     def place(self, document: Document, cwd: str) -> None:
         # A deleted folder no longer says whose it was, but an earlier session there may.
         earlier = None if self._is_folder(cwd) else self._ledger.documents.latest_at(cwd)
         document.cwd = cwd
-        document.repository = (earlier and earlier.repository) or project_name(cwd)
+        document.repository = (earlier and earlier.repository) or self._project_name(cwd)
         document.project = document.repository
         document.wishes = (
             *(wish for wish in document.wishes if not wish.file),

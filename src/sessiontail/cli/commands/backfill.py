@@ -69,6 +69,8 @@ def backfill(
     as_json: bool = False,
 ) -> None:
     """Archives, then sends if `agree` does."""
+    if not (profile.server or as_json or scope.max_tokens is not None):
+        scope = dataclasses.replace(scope, wants_entries=False)
     try:
         with open_ledger(profile.state) as ledger:
             with connect(profile) if profile.server else nullcontext() as client:
