@@ -10,6 +10,7 @@ from sessiontail.drivers.backlog import LARGER_CHUNKS, Backlog
 from sessiontail.drivers.delivering import Outcome
 from sessiontail.drivers.status import describe
 from sessiontail.errors import SessiontailError
+from sessiontail.harnesses.registry import BUILT_IN
 from sessiontail.pipeline.sources import Sources
 
 NO_SERVER = "To deliver to Hindsight, set HINDSIGHT_API_URL (or hindsight.url in the settings)"
@@ -129,4 +130,6 @@ def _cause(problem: Mapping[str, Any]) -> str:
     if problem["kind"] not in ("misfit", "barren"):
         return str(problem["detail"])
     harness = f"{problem['harness']} {problem['harness_version'] or ''}".strip()
-    return f"{problem['detail']}. {harness} may have changed its format: upgrade sessiontail"
+    is_built_in = any(adapter.name == problem["harness"] for adapter in BUILT_IN)
+    step = "upgrade sessiontail" if is_built_in else f"check formats.{harness} in the settings"
+    return f"{problem['detail']}. {harness} may have changed its format: {step}"
