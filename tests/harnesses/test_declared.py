@@ -71,11 +71,6 @@ def texts(archive):
     return {id: [text for _, text in said] for id, said in archive.read().said().items()}
 
 
-def reopen(machine, archive, **settings):
-    machine.configure(**settings)
-    return type(archive)(machine, archive.ledger, ())
-
-
 class TestWhatIsNew:
     @each_envelope
     @pytest.mark.parametrize("live", [False, True])
@@ -127,7 +122,7 @@ class TestWhatIsNew:
         with open_archive(machine, formats={"x": first}) as archive:
             assert texts(archive) == {"x:a": ["one!", "two!"]}
             better = FULL | {"text": "[text, '.']", "strip": [r"!|\n"]}
-            archive = reopen(machine, archive, formats={"x": better})
+            archive.configure(formats={"x": better})
             assert texts(archive) == {"x:a": ["one!", "two!", "go.", "go."]}
 
     @each_case
@@ -146,7 +141,7 @@ class TestWhatIsNew:
         list(corpus.lay_out(machine.home, {}, case.steps[-1]))
         with open_archive(machine, formats=order[0]) as archive:
             before = archive.read().said()
-            after = reopen(machine, archive, formats=order[1]).read().said()
+            after = archive.configure(formats=order[1]).read().said()
         assert before
         for id, said in before.items():
             assert not set(said) & set(after[id][len(said) :])
@@ -220,7 +215,7 @@ class TestFiles:
         source, formats = {"path": "~/.x/backup"}, {"x": BARE}
         with open_archive(machine, formats=formats, sources=[source]) as archive:
             assert texts(archive) == {}
-            archive = reopen(machine, archive, formats=formats, sources=[source | {"format": "x"}])
+            archive.configure(formats=formats, sources=[source | {"format": "x"}])
             assert texts(archive) == {"x:a": ["one"]}
 
     @pytest.mark.parametrize("named", [".", ".x", ".x/one", ".x/one/a.jsonl"])
@@ -285,6 +280,11 @@ class TestMistakes:
         said = machine.run("preview", path, "--format", "x").stderr.split("formats.x.")[1:]
         assert len(said) == len(complaints)
         assert all(map(str.startswith, said, complaints))
+
+    def test_a_file_without_messages_points_to_its_description(self, machine):
+        append(machine, "a.jsonl", [{"speaker": "user", "text": "one"}] * 1000)
+        machine.configure(formats={"x": BARE})
+        assert "check formats.x in the settings" in " ".join(machine.run("preview").stdout.split())
 
     def test_preview_says_when_the_glob_finds_nothing(self, machine):
         machine.configure(formats={"x": BARE})
