@@ -38,6 +38,7 @@ class Doomed(NamedTuple):
 class Restorable(NamedTuple):
     ids: list[str]
     purged: list[str]
+    bound: list[str]  # subagents of a session that stays forgotten
     backlog: Backlog  # what there is to send afterwards
 
 
@@ -84,9 +85,13 @@ def plan_restoring(profile: Profile, selection: Selection, progress: Progress) -
     with trial(profile, selection, progress) as (ledger, documents):
         chosen = [(d.id, profile.choices.get(d.id, NO_CHOICE)) for d in documents]
         ids = [id for id, choice in chosen if choice.forgotten and not choice.purged]
-        lifted = {**profile.choices, **_restored(profile.choices, ids)}
-        backlog = _gather(ledger, dataclasses.replace(profile, choices=lifted), ids, progress)
-        return Restorable(ids, [id for id, choice in chosen if choice.purged], backlog)
+        purged = [id for id, choice in chosen if choice.purged]
+        choices = {**profile.choices, **_restored(profile.choices, ids)}
+        lifted = dataclasses.replace(profile, choices=choices)
+        router = Router(lifted, ledger.documents.find)
+        left = {d.id for d in documents if router.route(d).forgotten}
+        ids, bound = [id for id in ids if id not in left], sorted(left.difference(purged))
+        return Restorable(ids, purged, bound, _gather(ledger, lifted, ids, progress))
 
 
 def restore(profile: Profile, ids: Sequence[str], progress: Progress) -> Outcome:

@@ -77,11 +77,11 @@ def command(
         )
     else:
         say(f"Marked {marked.document.id}.")
-        _say_effect(marked, marks)
+        _say_effect(marked, marks, profile.settings.hindsight.appends)
     queued.require_done(marked.waiting, "The update", profile.server)
 
 
-def _say_effect(marked: Marked, marks: Marks) -> None:
+def _say_effect(marked: Marked, marks: Marks, appends: bool) -> None:
     session = f"--session {short_id(marked.document.id)}"
     if marked.held:
         say(f"It is held back: {marked.held}.")
@@ -89,7 +89,12 @@ def _say_effect(marked: Marked, marks: Marks) -> None:
             say(f"What was sent stays until `sessiontail forget {session}`.")
         return
     if marked.was_sent and not marked.waiting and (marks.tags or marks.context or marks.clear):
-        say("The server's copy is updated.")
+        waits = appends and (marks.context is not None or marks.clear)
+        say(
+            "The server gets the context with the next message."
+            if waits
+            else "The server's copy is updated."
+        )
         if marks.context:
             say(f"To have its facts read in that context, run `sessiontail resend {session}`.")
     if marked.document.held_count:

@@ -45,12 +45,17 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
         raise SessiontailError(
             f"Purged for good, so not restored: {count(len(plan.purged), 'session')}."
         )
+    if plan.bound:
+        raise SessiontailError(
+            f"Not restored: {count(len(plan.bound), 'subagent')} of a session that is still"
+            " forgotten. Restore that one."
+        )
 
 
 def _say_done(plan: Restorable, outcome: Outcome) -> None:
     if plan.ids:
         say(f"Restored {count(len(plan.ids), 'session')}.")
-    elif not plan.purged:
+    elif not plan.purged and not plan.bound:
         say("No forgotten session fits.")
     reports.say_outcome(outcome)
     for reason, documents in plan.backlog.excluded.items():
