@@ -72,20 +72,22 @@ class TestPartsFilledInPlace:
 
 
 class TestTheUsersWords:
+    def test_an_answer_follows_its_question(self, db, archive):
+        asked = {"questions": [{"question": "Skipped?"}, {"question": "Which?"}]}
+        answered = {"answers": [[], ["A", "B"]]}
+        db.message("s", "assistant", tool("question", "completed", asked, metadata=answered))
+        assert said(archive)[1:] == [("assistant", "Which?"), ("user", "A, B")]
+
     @pytest.mark.parametrize(
-        ("part", "words"),
+        ("ending", "line"),
         [
-            (
-                tool("question", "completed", metadata={"answers": [["A", "B"], [], ["C"]]}),
-                "A, B\nC",
-            ),
-            (tool("bash", "error", error=f"{REFUSED} with the following feedback: no"), "no"),
-            (tool("bash", "error", error=f"{REFUSED}."), None),
+            (" with the following feedback: keep it", ("user", "keep it")),
+            (".", ("tool", f"bash returned: {REFUSED}.")),
         ],
     )
-    def test_in_a_result(self, db, archive, part, words):
-        db.message("s", "assistant", part)
-        assert [line for role, line in said(archive) if role == "user"] == [words] * bool(words)
+    def test_the_reason_for_a_refusal_is_theirs(self, db, archive, ending, line):
+        db.message("s", "assistant", tool("bash", "error", error=REFUSED + ending))
+        assert said(archive)[1:] == [line]
 
     def test_what_the_harness_adds_is_left_out(self, db, archive):
         added = text("a", synthetic=True), text("b", ignored=True), {"type": "file", "url": "c"}

@@ -4,7 +4,7 @@ A fork's copies have new ids, so a key is made of what they keep: the times and 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -70,6 +70,14 @@ class _Tool(Struct, gc=False):
     call_id: str = field(name="callID")
 
 
+class _Question(Struct, gc=False):
+    question: str
+
+
+class _Asked(Struct, gc=False):
+    questions: list[_Question]
+
+
 class _Answered(Struct, gc=False):
     answers: list[list[str]] = []
 
@@ -116,18 +124,27 @@ class OpenCodeParser(Parser[_State]):
         asked = Part("tool_call", tool=call.tool, arguments=state.input)
         messages = [_message(context, f"call:{key}", [asked])]
         if state.status != "running":
-            messages.append(_message(context, f"result:{key}", [self._result(call)]))
+            messages.append(_message(context, f"result:{key}", self._result(call)))
         return messages
 
-    def _result(self, call: _Tool) -> Part:
+    def _result(self, call: _Tool) -> list[Part]:
         state = call.state
         if feedback := _FEEDBACK.match(state.error or ""):
-            return Part("user", feedback[1])
-        if call.tool == "question" and (answers := _answered.decode(state.metadata).answers):
-            return Part("user", "\n".join(", ".join(answer) for answer in answers if answer))
-        if not self.file.wants_tool_results:
-            return Part("tool_result", tool=call.tool)
-        return Part("tool_result", state.error or _output.decode(state.output) or "", call.tool)
+            return [Part("user", feedback[1])]
+        if call.tool == "question" and (answers := list(_answers(state))):
+            return answers
+        wanted = self.file.wants_tool_results
+        text = (state.error or _output.decode(state.output) or "") if wanted else ""
+        return [Part("tool_result", text, call.tool)]
+
+
+def _answers(state: _Progress) -> Iterator[Part]:
+    """Each answer after its question, without which it would mean little."""
+    if answers := _answered.decode(state.metadata).answers:
+        questions = msgspec.convert(state.input, _Asked).questions
+        for asked, answer in zip(questions, answers, strict=False):
+            if answer:
+                yield from (Part("assistant", asked.question), Part("user", ", ".join(answer)))
 
 
 def _speaker(context: _Context) -> Kind:
