@@ -273,6 +273,14 @@ def test_nothing_is_forgotten_without_a_session_and_a_yes(machine, session, args
     assert previewed(machine) == {session.document_id: session.said}
 
 
+def test_a_subagent_is_not_restored_without_its_session(machine):
+    shutil.copytree(CORPUS / "omp/subagents/step-1", machine.home, dirs_exist_ok=True)
+    machine.json("forget", "--harness", "omp", "--yes")
+    result = machine.run("restore", "--session", "27bed5186f94")
+    assert (result.code, result.stdout, "1 subagent of a" in result.stderr) == (1, "", True)
+    assert len(machine.json("restore", "--session", "b13df3cad55b")["restored"]) == 3
+
+
 def test_nothing_is_restored_without_a_yes(machine, session):
     forget(machine, session)
     with Relay() as relay:

@@ -53,6 +53,16 @@ def test_marks_reach_the_server_before_and_after_with_one_extraction(
     assert extractions(hindsight, word) == 1
 
 
+def test_where_writes_may_be_billed_a_mark_makes_none(machine, hindsight, relay, session):
+    machine.connect(relay.url, hindsight.bank)
+    machine.configure(hindsight={"update": "append"})
+    machine.json("backfill", "--yes")
+    result = machine.run("mark", "--session", session.id, "--tag", "topic:a", "--context", "A tale")
+    assert "with the next message" in result.stdout
+    assert "topic:a" in hindsight.documents()[session.document_id]["tags"]
+    assert len(relay.items) == 1
+
+
 def test_a_running_service_drops_a_queued_session_at_once(machine, hindsight, relay):
     machine.connect(relay.url, hindsight.bank)
     machine.configure()
