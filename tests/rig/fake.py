@@ -5,7 +5,9 @@ An operation runs when it is first polled, or at `work()`. Each meets the next o
 
 import hashlib
 import threading
+import time
 from collections import defaultdict, deque
+from datetime import UTC, datetime
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from rig.web import Response, WebServer
@@ -14,6 +16,7 @@ FAILS = "fails, and writes nothing"
 FAILS_HALFWAY = "fails, with its text stored and its facts missing"
 RUNS_TWICE = "is retried by the server after its commit"
 HANGS = "stays processing until it is cancelled"
+WAITS = "is still pending at this look"
 VANISHES = "completes, but its document is deleted at once"
 
 
@@ -58,6 +61,8 @@ class FakeHindsight(WebServer):
         match request.method, *route:
             case "POST", "memories":
                 return self._retain(bank, request.json())
+            case "GET", "operations":
+                return Response(200, {"operations": self._tasks(bank, query)})
             case "GET", "operations", id:
                 return Response(200, self._status(id))
             case "DELETE", "operations", id, *erase:
@@ -71,7 +76,8 @@ class FakeHindsight(WebServer):
             case "GET", "documents":
                 return Response(200, self._page(bank, query))
             case "GET", "config":
-                return Response(200, {"config": {"retain_chunk_size": self.chunk_size}})
+                sizes = {"retain_chunk_size": self.chunk_size}
+                return Response(200, {"config": sizes | {"store_document_text": self.stores_text}})
         return Response(404, {"detail": "Document not found"})
 
     def _retain(self, bank, body):
@@ -80,6 +86,7 @@ class FakeHindsight(WebServer):
             return Response(400, {"detail": "append needs the stored text"})
         if id not in self.operations:
             self.operations[id] = {"bank": bank, "item": item, "status": "pending", "payload": True}
+            self.operations[id]["moved_at"] = time.time()
             self.items.append(item)
         return Response(200, {"operation_id": id})
 
@@ -92,10 +99,26 @@ class FakeHindsight(WebServer):
         child = {"operation_id": f"{id}-child", "status": status, "error_message": error}
         return {"status": status, "child_operations": [child] if operation["payload"] else []}
 
+    def _tasks(self, bank, query):
+        tasks = [
+            {
+                "id": f"{id}-child",
+                "status": each["status"],
+                "document_id": each["item"]["document_id"],
+                "created_at": datetime.fromtimestamp(each["moved_at"], UTC).isoformat(),
+            }
+            for id, each in reversed(self.operations.items())
+            if each["bank"] == bank and each["payload"]
+            if query.get("status") in (None, each["status"])
+        ]
+        return tasks[int(query["offset"]) :][: int(query["limit"])]
+
     def _run(self, operation):
         if operation["status"] != "pending":
             return
         outcome = self.outcomes.popleft() if self.outcomes else None
+        if outcome == WAITS:
+            return
         item, documents = operation["item"], self.banks[operation["bank"]]
         id, appends = item["document_id"], item["update_mode"] == "append"
         for _ in range({FAILS: 0, HANGS: 0, RUNS_TWICE: 2}.get(outcome, 1)):

@@ -4,15 +4,18 @@ import random
 import time
 import uuid
 from collections.abc import Callable
-from itertools import accumulate
+from contextlib import suppress
+from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
 from sessiontail.flusher import schedule
+from sessiontail.flusher.portions import Portioner, UnaffordableError
 from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare, without_doubles
 from sessiontail.flusher.relatives import deliverable
 from sessiontail.hindsight.client import Client
-from sessiontail.hindsight.errors import RejectedError
+from sessiontail.hindsight.errors import RefusedError, RejectedError
 from sessiontail.hindsight.wire import Operation, Stored
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.deliveries import Delivery
@@ -26,8 +29,6 @@ from sessiontail.settings.profile import Profile
 
 log = structlog.get_logger()
 
-_LARGEST_APPEND = 6000  # tokens; the server cuts a larger one into parts that can fail apart
-
 
 class Courier:
     def __init__(
@@ -40,6 +41,7 @@ class Courier:
         self._ledger, self._client, self._clock = ledger, client, clock
         self._settings, self._redactor = profile.settings, redactor_for(profile)
         self._profile, self._router = profile, Router(profile, ledger.documents.find)
+        self._portioner = Portioner(ledger, profile.settings.flush, client, clock)
         self.accepted: set[str | None] = set()  # operations that the server is known to have
 
     def send(self, delivery: Delivery, due: schedule.Due) -> None:
@@ -51,26 +53,41 @@ class Courier:
             return
         try:
             self._send(delivery, document, route, due)
-        except (RejectedError, IncomparableError) as error:
+        except (RejectedError, IncomparableError, UnaffordableError) as error:
             passing = isinstance(error, RejectedError) and error.status in (409, 500)
             self._fail(delivery, str(error), park=not passing)
 
     def follow_up(self, delivery: Delivery) -> None:
         assert delivery.operation
         operation = self._client.operation(delivery.bank, delivery.operation)
-        if operation.status == "not_found":  # the request was lost, or is still on its way
+        if operation.is_unknown:  # the request was lost, or is still on its way
             self.send(delivery, schedule.Due.EVERYTHING)
         elif not operation.is_running:
             self.accepted.discard(delivery.operation)
             self._conclude(delivery, operation)
-        elif schedule.has_hung(delivery, self._clock()):
+        elif not schedule.has_hung(delivery, self._clock()):
+            self.accepted.add(delivery.operation)
+        elif self._is_under_way(delivery):
+            self._write_down(delivery, delivery.operation, delivery.sent)
+        else:
             # The children do the work: cancelling only their parent would not free the document.
             for operation_id in [*(c.operation_id for c in operation.children), delivery.operation]:
                 self._client.cancel(delivery.bank, operation_id)
             self._erase_payloads(delivery, operation)
             self._fail(delivery, "the server never finished processing it")
-        else:
-            self.accepted.add(delivery.operation)
+
+    def _is_under_way(self, delivery: Delivery) -> bool:
+        """Whether the server is making progress, on this document or on those ahead of it.
+
+        What a dead worker left blocks every later write, whoever sent it, so that is cancelled.
+        """
+        name, now = self._ledger.documents.get(delivery.document).id, self._clock()
+        taken = self._client.tasks(delivery.bank, "processing")
+        hung = [t for t in taken if schedule.has_hung(replace(delivery, sent_at=t.moved_at), now)]
+        blocking = [task for task in hung if task.document_id == name]
+        for task in blocking:
+            self._client.cancel(delivery.bank, task.id)
+        return len(hung) < len(taken) and not blocking
 
     def _send(
         self, delivery: Delivery, document: Document, route: Route, due: schedule.Due
@@ -78,23 +95,28 @@ class Courier:
         ours, stored, found = self._compare(delivery, document)
         upto = delivery.sent if delivery.operation else document.line_count
         missing = [index for index in found.missing if index < upto]
-        # A failed operation can store its text and not its facts. Only a replace makes up for it.
-        unconfirmed = sum(delivery.delivered <= index < upto for index in ours) > len(missing)
+        # An operation that failed, or whose record is gone, may have stored its text and not its
+        # facts. Only a replace makes up for it.
+        suspect = delivery.suspect or bool(delivery.operation and not missing)
+        unconfirmed = {i for i in ours if suspect and delivery.delivered <= i < upto} - {*missing}
         appends = self._settings.hindsight.appends
         doubled = bool(found.doubled) and (appends or delivery.suspect)
-        mend = doubled or (delivery.suspect and unconfirmed and bool(found.kept))
+        mend = doubled or bool(unconfirmed)
         if not missing and not mend:
             self._finish(delivery, upto, stored)
             return
         kept = (
             without_doubles(found.kept, map(jsonl.encode, ours.values())) if doubled else found.kept
         )
-        append = appends and not mend and bool(stored and stored.original_text)
-        new = [jsonl.encode(ours[index]) for index in missing]
-        if not delivery.operation and new:
-            new = self._portion(delivery, kept, new, due, append)
-            if not new:
+        append = appends and not mend and self._can_append(delivery, stored)
+        # A server that we append to may bill all that it is sent.
+        again = kept if appends and not append else [jsonl.encode(ours[i]) for i in unconfirmed]
+        new, tokens = [jsonl.encode(ours[index]) for index in missing], 0
+        if not delivery.operation:
+            portion = self._portioner.cut(delivery, due, kept, new, again, append=append)
+            if portion is None:
                 return
+            new, tokens = portion, jsonl.tokens([*again, *portion])
             upto = missing[len(new)] if len(new) < len(missing) else upto
         item = retain_item(
             document,
@@ -105,37 +127,35 @@ class Courier:
             settings=self._settings,
             redactor=self._redactor,
         )
-        operation_id = delivery.operation or self._write_down(delivery, upto, jsonl.tokens(new))
-        self._client.retain(delivery.bank, item, operation_id)
-        self.accepted.add(operation_id)
+        self._submit(delivery, item, upto, tokens)
         log.debug("sent", document=document.id, lines=len(new), mode=item["update_mode"])
 
-    def _portion(
-        self, delivery: Delivery, kept: list[str], new: list[str], due: schedule.Due, append: bool
-    ) -> list[str]:
-        """As many of the new lines as should go now."""
-        now, limit = self._clock(), self._settings.flush.max_tokens_per_day
-        if due is schedule.Due.WHOLE_CHUNKS:
-            size = self._client.chunk_size(delivery.bank) or jsonl.CHUNK_SIZE
-            new = new[: max(jsonl.chunk_starts([*kept, *new], size)[-1] - len(kept), 0)]
-            with self._ledger.transaction():
-                self._ledger.deliveries.wait_again(delivery, now)
-        if append:
-            new = _within(new, _LARGEST_APPEND)
-        if new and not delivery.is_asked:
-            new = _within(new, limit - self._ledger.spending.on(now).live_tokens)
-            if not new:
-                log.warning("flush.maxTokensPerDay is reached; the rest waits for tomorrow")
-                with self._ledger.transaction():
-                    self._ledger.spending.stop(now, limit)
-        return new
+    def _can_append(self, delivery: Delivery, stored: Stored | None) -> bool:
+        """A document keeps its text for a while after its bank has stopped storing any."""
+        has_text = bool(stored and stored.original_text)
+        return has_text and self._client.config(delivery.bank).store_document_text
 
-    def _write_down(self, delivery: Delivery, upto: int, tokens: int) -> str:
-        operation_id, now = str(uuid.uuid4()), self._clock()
+    def _submit(self, delivery: Delivery, item: dict[str, Any], upto: int, tokens: int) -> None:
+        operation_id = delivery.operation or str(uuid.uuid4())
+        now = self._write_down(delivery, operation_id, upto, tokens)
+        try:
+            self._client.retain(delivery.bank, item, operation_id)
+        except RejectedError as error:
+            # A 500 can come after it was queued, and a new id would then put two in flight.
+            unsure = error.status == 500
+            if not unsure or self._client.operation(delivery.bank, operation_id).is_unknown:
+                with self._ledger.transaction():
+                    self._ledger.spending.add(now, -tokens, live=not delivery.is_asked)
+                raise
+        self.accepted.add(operation_id)
+
+    def _write_down(self, delivery: Delivery, operation: str, upto: int, tokens: int = 0) -> float:
+        """Also starts the time after which the operation counts as hung, and returns it."""
+        now = self._clock()
         with self._ledger.transaction():
-            self._ledger.deliveries.start(delivery, operation_id, upto, now)
+            self._ledger.deliveries.start(delivery, operation, upto, now)
             self._ledger.spending.add(now, tokens, live=not delivery.is_asked)
-        return operation_id
+        return now
 
     def _conclude(self, delivery: Delivery, operation: Operation) -> None:
         self._erase_payloads(delivery, operation)
@@ -143,6 +163,8 @@ class Courier:
             self._fail(delivery, f"processing failed: {self._client.quote(operation.error)}")
             return
         document = self._ledger.documents.get(delivery.document)
+        if operation.result_metadata and operation.result_metadata.extraction_errors_count:
+            log.warning("the server could not extract all of it; try resend", document=document.id)
         try:
             _, stored, found = self._compare(delivery, document)
         except IncomparableError:  # it redacts and stores no text, so its word is all there is
@@ -165,8 +187,9 @@ class Courier:
 
     def _erase_payloads(self, delivery: Delivery, operation: Operation) -> None:
         """Each child keeps a copy of the text for ever. The parent stays, and absorbs a repeat."""
-        for child in operation.children:
-            self._client.erase_operation(delivery.bank, child.operation_id)
+        with suppress(RefusedError):  # a key that is confined to some tags may not
+            for child in operation.children:
+                self._client.erase_operation(delivery.bank, child.operation_id)
 
     def _finish(self, delivery: Delivery, upto: int, stored: Stored | None) -> None:
         server_hash = stored.content_hash if stored else None
@@ -189,8 +212,3 @@ class Courier:
             if route.destination and delivery.live_since is not None:
                 when = delivery.changed_at or self._clock()
                 deliveries.note_activity(delivery.document, delivery.server, route.bank, when)
-
-
-def _within(lines: list[str], tokens: int) -> list[str]:
-    totals = accumulate(jsonl.tokens([line]) for line in lines)
-    return lines[: sum(total <= tokens for total in totals)]

@@ -109,8 +109,7 @@ class Runner:
 
     def _cancel_if_hung(self, delivery: Delivery, document: Document, tasks: list[Task]) -> None:
         for task in tasks:
-            since = task.created_at.timestamp()
-            whole = replace(delivery, delivered=0, sent=document.line_count, sent_at=since)
+            whole = replace(delivery, delivered=0, sent=document.line_count, sent_at=task.moved_at)
             if schedule.has_hung(whole, self._clock()):
                 self._client.cancel(delivery.bank, task.id)
 

@@ -110,6 +110,12 @@ def _unmatched(
             else:
                 left[index] = line
         ours = left
+    # The server's redaction of a URL runs to the next space, and can take the end of the line.
+    for torn in (other.content for other in theirs.elements() if other.role is None):
+        start, marker, _ = (torn or "").partition("[REDACTED:")
+        alike = [index for index, line in ours.items() if marker and encode(line).startswith(start)]
+        if alike:
+            del ours[alike[0]]
     return list(ours)
 
 

@@ -96,10 +96,12 @@ class Rewriter:
         item = self._item(document, [stored.original_text or ""] if stored else [])
         # Only a write can change the context. Where one may be billed, that waits for the next.
         can_write = item["content"] and not self._profile.settings.hindsight.appends
-        if not stored or stored.is_labelled_as(item):
-            self._finish(delivery)
-        elif stored.context == item["context"] or not can_write:
+        can_patch = stored and (stored.context == item["context"] or not can_write)
+        if stored and can_patch and not stored.is_labelled_as(item):
             self._client.retag(delivery.bank, item)
+            # That cannot clear the scopes, and on an old server it leaves them as they are.
+            stored = self._client.document(delivery.bank, document.id)
+        if not stored or stored.is_labelled_as(item) or not can_write:
             self._finish(delivery)
         else:
             with self._ledger.transaction():

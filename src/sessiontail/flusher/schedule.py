@@ -7,7 +7,8 @@ from sessiontail.settings.schema import Flush
 
 _LONGEST_SERVER_PAUSE = 30
 _LONGEST_DOCUMENT_PAUSE = 6 * 3600
-_HUNG_AFTER = 1800
+# A cancelled worker may still write, so wait out the hour after which the server stops it.
+_HUNG_AFTER = 3700
 _SECONDS_PER_LINE = 5  # a slow local model, on a large document
 
 

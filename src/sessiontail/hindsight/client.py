@@ -19,7 +19,7 @@ _PAGE_SIZE = 100
 
 class Client(Transport):
     def version(self) -> str:
-        return self.request("GET", "/version", wire.Version, seconds=10).api_version
+        return self.request("GET", "/version", wire.Version, seconds=5).api_version
 
     def require_version(self) -> str:
         version = self.version()
@@ -69,12 +69,13 @@ class Client(Transport):
         with suppress(RejectedError):  # it is gone already
             self.request("DELETE", _path(bank, "operations", operation_id, "delete"), object)
 
-    def tasks(self, bank: str) -> list[wire.Task]:
+    def tasks(self, bank: str, status: str | None = None) -> list[wire.Task]:
         """Every operation that holds, or is writing, a document's text."""
+        query = {"type": "retain", "limit": _PAGE_SIZE, **({"status": status} if status else {})}
         found: list[wire.Task] = []
         with suppress(AbsentError):
             while True:
-                params = {"type": "retain", "limit": _PAGE_SIZE, "offset": len(found)}
+                params = query | {"offset": len(found)}
                 page = self.request("GET", _path(bank, "operations"), wire.Tasks, params=params)
                 found += page.operations
                 if len(page.operations) < _PAGE_SIZE:
@@ -113,12 +114,14 @@ class Client(Transport):
     def catalogue(self) -> Catalogue:
         return Catalogue(self.documents)
 
-    def chunk_size(self, bank: str) -> int | None:
-        """None if the bank is new, or the server does not tell."""
+    def config(self, bank: str) -> wire.BankConfig:
+        """The defaults if the bank is new, or the server does not tell."""
         with suppress(RejectedError, RefusedError):
-            answer = self.request("GET", _path(bank, "config"), wire.ConfigAnswer)
-            return answer.config.retain_chunk_size
-        return None
+            return self.request("GET", _path(bank, "config"), wire.ConfigAnswer).config
+        return wire.BankConfig()
+
+    def chunk_size(self, bank: str) -> int | None:
+        return self.config(bank).retain_chunk_size
 
     def recall(self, bank: str, question: Question) -> Recalled | None:
         """None if there is no such bank."""

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
@@ -26,6 +27,8 @@ Answer = TypeVar("Answer")
 _CONNECT_SECONDS = 5
 _LONGEST_RETRY_AFTER = 3600
 _LONGEST_DETAIL = 200
+# The rest of a message, from its second line or from where it starts to echo a document.
+_UNQUOTABLE = re.compile(r"""(\n|\{\\*"role\\*"|input_value=).*""", re.DOTALL)
 _REFUSALS = {
     401: "refused the key. Set HINDSIGHT_API_KEY or hindsight.apiKey",
     402: "has no credit left for this account. Add some",
@@ -71,8 +74,9 @@ class Transport:
             raise UnavailableError(f"{self.url} answered, but not as Hindsight does") from None
 
     def quote(self, text: str) -> str:
-        """What the server said, fit for a log: it may hold a traceback, or echo a secret."""
-        return self._redact(text).strip().partition("\n")[0][:_LONGEST_DETAIL]
+        """What the server said, fit for a log: it may hold a traceback, a secret or a message."""
+        line = _UNQUOTABLE.sub("", self._redact(text).strip())[:_LONGEST_DETAIL]
+        return "".join(c if c.isprintable() else " " for c in line).rstrip()
 
     def _error(self, response: httpx.Response) -> ServerError:
         status, detail = response.status_code, _detail(response)
@@ -86,7 +90,9 @@ class Transport:
         # Only Hindsight's own 404 means that a document is absent: a gateway's would have us
         # write over what is there.
         from_gateway = (detail is None and status != 413) or (status, detail) == (404, "Not Found")
-        if from_gateway or status in (408, 425, 429) or status > 500:
+        # Without its database it answers 500 to everything. Only a body can be to blame for one.
+        broken = status > 500 or (status == 500 and not response.request.content)
+        if from_gateway or broken or status in (408, 425, 429):
             return UnavailableError(said, _retry_after(response), throttled=status == 429)
         return (AbsentError if status == 404 else RejectedError)(said, status)
 

@@ -21,14 +21,23 @@ class Child(Struct):
     error_message: str | None = None
 
 
+class Outcome(Struct):
+    extraction_errors_count: int = 0  # a server that uses a batch API completes in spite of them
+
+
 class Operation(Struct):
     status: str  # pending, processing, completed, failed, cancelled or not_found
     error_message: str | None = None
     child_operations: list[Child] | None = None
+    result_metadata: Outcome | None = None
 
     @property
     def children(self) -> list[Child]:
         return self.child_operations or []
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.status == "not_found"
 
     @property
     def is_running(self) -> bool:
@@ -48,12 +57,17 @@ class Task(Struct):
     id: str
     status: str
     created_at: datetime
+    updated_at: datetime | None = None  # when a worker took it, or last made progress
     document_id: str | None = None
     error_message: str | None = None
 
     @property
     def is_running(self) -> bool:
         return self.status in ("pending", "processing")
+
+    @property
+    def moved_at(self) -> float:
+        return (self.updated_at or self.created_at).timestamp()
 
 
 class Tasks(Struct):
@@ -98,6 +112,7 @@ class Banks(Struct):
 
 class BankConfig(Struct):
     retain_chunk_size: int | None = None
+    store_document_text: bool = True
 
 
 class ConfigAnswer(Struct):

@@ -14,8 +14,9 @@ PROMPT_SIZE = 12_700  # what the server puts before each chunk that it shows to 
 _BYTES_PER_TOKEN = 4
 _ENVELOPE = len('{"role":"assistant","content":"","timestamp":"2026-03-01T09:00:00.000Z"}\n')
 _ROOM = CHUNK_SIZE - _ENVELOPE
-# The server drops a raw DEL, and some readers break lines at the other three.
-_ESCAPES = {character: f"\\u{ord(character):04x}" for character in "\x7f\x85\u2028\u2029"}
+# The server drops a raw DEL, and all from "⟦hs-att:" to the next "⟧", even across lines.
+# Some readers break lines at the other three.
+_ESCAPES = {character: f"\\u{ord(character):04x}" for character in "\x7f⟦\x85\u2028\u2029"}
 
 
 def encode(line: Line) -> str:

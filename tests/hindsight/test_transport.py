@@ -1,0 +1,71 @@
+"""Each failure is sorted by its remedy, and what the server said is fit for a log."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from rig.relay import Relay
+from rig.web import Response
+from sessiontail.hindsight import errors
+from sessiontail.hindsight.client import Client
+
+LINE = '{"role":"user","content":"my plans"}'
+
+
+@pytest.fixture
+def gateway():
+    with Relay() as relay:
+        yield relay
+
+
+@pytest.fixture
+def client(gateway):
+    with closing(Client(gateway.url, None, lambda text: text)) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "body", "kind"),
+    [
+        ("GET", 404, {"detail": "Document not found"}, errors.AbsentError),
+        ("GET", 404, {"detail": "Not Found"}, errors.UnavailableError),
+        ("GET", 404, b"<html>", errors.UnavailableError),
+        ("GET", 200, b"<html>", errors.UnavailableError),
+        ("GET", 302, {}, errors.RefusedError),
+        ("GET", 401, {"detail": "Invalid API key"}, errors.UnauthorizedError),
+        ("GET", 500, {"detail": "connection refused"}, errors.UnavailableError),
+        ("DELETE", 500, {"detail": "connection refused"}, errors.UnavailableError),
+        ("POST", 500, {"detail": "index row size exceeds maximum"}, errors.RejectedError),
+        ("POST", 500, b"Internal Server Error", errors.UnavailableError),
+        ("POST", 402, {"detail": "no credit"}, errors.RefusedError),
+        ("POST", 413, b"<html>", errors.RejectedError),
+        ("POST", 422, {"detail": {"violations": []}}, errors.RejectedError),
+        ("POST", 429, {"detail": "later"}, errors.UnavailableError),
+    ],
+)
+def test_a_failure_is_sorted_by_its_remedy(client, gateway, method, status, body, kind):
+    gateway.queue(method, Response(status, body))
+    with pytest.raises(errors.ServerError) as caught:
+        client.request(method, "/", object, json={"items": []} if method == "POST" else None)
+    assert caught.type is kind
+
+
+def test_a_payload_that_the_server_failed_to_delete_is_not_taken_for_gone(client, gateway):
+    gateway.queue("DELETE", Response(500, {"detail": "oops"}))
+    with pytest.raises(errors.UnavailableError):
+        client.erase_operation("coding", "id")
+
+
+@pytest.mark.parametrize(
+    ("said", "quoted"),
+    [
+        ("LLM call failed\nTraceback", "LLM call failed"),
+        (f"cannot store {LINE}", "cannot store"),
+        (f"bad prompt {json.dumps(LINE)}", 'bad prompt "'),
+        ("not a date [input_value='my plans']", "not a date ["),
+        ("red\x1b[31m\rover", "red [31m over"),
+    ],
+)
+def test_a_quote_holds_no_document_and_no_control_character(client, said, quoted):
+    assert client.quote(said) == quoted
