@@ -40,3 +40,13 @@ def test_a_line_that_its_redaction_tears_is_held_once(machine, hindsight, sessio
     session.append(session.turn("use postgres://app:" + "hunter" + "@db/shop"))
     torn, _answer = backfill(machine, hindsight)["original_text"].split("\n")
     assert torn.endswith("[REDACTED:db_url_postgres]")
+
+
+def test_scopes_that_a_patch_leaves_as_they_are_go_by_a_write(machine, hindsight, session):
+    session.append(session.turn())
+    assert backfill(machine, hindsight)["observation_scopes"]
+    machine.configure(observationScopes=[["{agent}"]])  # which the session has none of
+    assert machine.run("mark", session.id, "--tag", "topic:cart").code == 0
+    [document] = hindsight.documents().values()
+    assert "topic:cart" in document["tags"]
+    assert not document["observation_scopes"]

@@ -1,12 +1,18 @@
 """Each failure is sorted by its remedy, and what the server said is fit for a log."""
 
 import json
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
+import httpx
 import pytest
 
+from rig.network import HOST, free_port
 from rig.relay import Relay
+from rig.sessions import PiSession
 from rig.web import Response
+from sessiontail.flusher.flusher import Flusher
 from sessiontail.hindsight import errors
 from sessiontail.hindsight.client import Client
 
@@ -69,3 +75,27 @@ def test_a_payload_that_the_server_failed_to_delete_is_not_taken_for_gone(client
 )
 def test_a_quote_holds_no_document_and_no_control_character(client, said, quoted):
     assert client.quote(said) == quoted
+
+
+def test_a_backfill_waits_less_than_half_a_minute_for_a_silent_server(machine, monkeypatch):
+    """The clock moves only by what each request is prepared to wait."""
+    clock = SimpleNamespace(now=time.time())
+    started = clock.now
+
+    def wait(seconds):
+        clock.now += seconds
+
+    def silence(_, request):
+        wait(request.extensions["timeout"]["read"])
+        raise httpx.ReadTimeout("timed out")
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", silence)
+    monkeypatch.setattr(time, "time", lambda: clock.now)
+    monkeypatch.setattr(time, "sleep", wait)
+    monkeypatch.setattr(Flusher.__init__, "__defaults__", (time.time,))
+    session = PiSession(machine.home)
+    session.append(session.turn())
+    machine.connect(f"http://{HOST}:{free_port()}", "coding")
+    result = machine.run("backfill", "--yes")
+    assert (result.code, "stays queued" in result.stderr) == (1, True)
+    assert clock.now - started < 25

@@ -136,6 +136,7 @@ class _Server:
 
     def retained_by_peers(self, document: Document, bank: str, lines: list[Line]) -> set[int]:
         """If that is all of it, the session is noted as retained."""
+        self.chunk_size(bank)  # first, since it gives up on a silent server soonest
         if not (client := self._client):
             return set()
         try:

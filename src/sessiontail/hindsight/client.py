@@ -15,11 +15,12 @@ from sessiontail.hindsight.transport import Transport
 
 OLDEST_VERSION = (0, 10, 0)  # earlier ones lose text or double it
 _PAGE_SIZE = 100
+_PROBE_SECONDS = 5  # for the first calls of a command, so that a silent server is soon known
 
 
 class Client(Transport):
     def version(self) -> str:
-        return self.request("GET", "/version", wire.Version, seconds=5).api_version
+        return self.request("GET", "/version", wire.Version, seconds=_PROBE_SECONDS).api_version
 
     def require_version(self) -> str:
         version = self.version()
@@ -117,7 +118,8 @@ class Client(Transport):
     def config(self, bank: str) -> wire.BankConfig:
         """The defaults if the bank is new, or the server does not tell."""
         with suppress(RejectedError, RefusedError):
-            return self.request("GET", _path(bank, "config"), wire.ConfigAnswer).config
+            path = _path(bank, "config")
+            return self.request("GET", path, wire.ConfigAnswer, seconds=_PROBE_SECONDS).config
         return wire.BankConfig()
 
     def chunk_size(self, bank: str) -> int | None:
