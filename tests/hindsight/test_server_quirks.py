@@ -46,7 +46,7 @@ def test_scopes_that_a_patch_leaves_as_they_are_go_by_a_write(machine, hindsight
     session.append(session.turn())
     assert backfill(machine, hindsight)["observation_scopes"]
     machine.configure(observationScopes=[["{agent}"]])  # which the session has none of
-    assert machine.run("mark", session.id, "--tag", "topic:cart").code == 0
+    assert machine.run("mark", "--session", session.id, "--tag", "topic:cart").code == 0
     [document] = hindsight.documents().values()
     assert "topic:cart" in document["tags"]
     assert not document["observation_scopes"]
