@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from datetime import timedelta
 from email.utils import formatdate
 
 import pytest
@@ -86,6 +87,21 @@ def test_a_backfill_is_bounded_and_a_live_session_goes_ahead_of_it(world, machin
     say(world, then=120)
     assert len(world.server.items) == IN_FLIGHT + 1
     assert world.server.items[-1]["document_id"] == world.session.document_id
+
+
+def test_busier_sessions_cannot_starve_one_that_is_older_or_has_failed(world, machine):
+    world.server.outcomes.append(fake.FAILS)
+    say(world, then=120)
+    world.service.round(after=1)
+    later = world.session.clock + timedelta(days=1)
+    busy = [PiSession(machine.home, f"busy {n}", start=later) for n in range(IN_FLIGHT * 3)]
+    for _ in range(10):
+        for session in busy:
+            session.append(session.turn())
+        world.service.read()
+        world.service.round(after=120)
+    assert world.held(world.session) == world.session.said
+    assert all(map(world.held, busy))
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -13,6 +13,8 @@ _MOST_WAITING = 1000
 _PENDING = (
     "(asked > delivered OR live_since IS NOT NULL OR operation IS NOT NULL OR errand IS NOT NULL)"
 )
+_LATEST_FIRST = "failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC"
+_IN_TURNS = "max(live_since, coalesce(sent_at, 0), retry_at)"
 _ROW = "document = ? AND server = ? AND bank = ?"
 
 
@@ -93,13 +95,17 @@ class Deliveries:
         )
 
     def waiting(self, server: str, asked: bool, only: Collection[int] | None) -> list[Delivery]:
-        """The first of those that are not in flight, the latest sessions first."""
+        """The first of those that are not in flight.
+
+        A backfill sends the latest sessions first. Live ones take turns, as their queue may never
+        be empty.
+        """
+        order = _LATEST_FIRST if asked else _IN_TURNS
         return self._pending(
             server,
             only,
-            f"""operation IS NULL AND errand IS NULL AND (asked > delivered) = {asked} ORDER BY
-            failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC, document
-            LIMIT {_MOST_WAITING}""",
+            f"""operation IS NULL AND errand IS NULL AND (asked > delivered) = {asked}
+            ORDER BY {order}, document LIMIT {_MOST_WAITING}""",
         )
 
     def note_activity(self, document: int, server: str, bank: str, now: float) -> None:
