@@ -3,16 +3,16 @@
 import io
 import json
 import zlib
-from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import datetime
 from pathlib import Path
 
 from sessiontail.harnesses.registry import BUILT_IN, detect
 from sessiontail.ledger import Ledger, database
 from sessiontail.ledger.files import FileRow
-from sessiontail.pipeline.archiving import Archiving
+from sessiontail.pipeline.batch import Batch, Parsed
 from sessiontail.pipeline.parsing import slices
+from sessiontail.pipeline.survey import Survey
 from sessiontail.policy import jsonl
 from sessiontail.policy.content import redactor_for
 from sessiontail.policy.item import retain_item, title_of
@@ -20,15 +20,18 @@ from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Invocation, Profile
 from sessiontail.settings.schema import Settings
 from sessiontail.tail.lines import LineTail
+from sessiontail.watch.sweep import Found
 
 _EVERYTHING = {"thinking": True, "toolCalls": "full", "toolResults": True, "summaries": True}
 _RULES = [{"match": {"cwd": "/**/private/**"}, "retain": False}]
+_FOUND = Found("/session", stamp=None, format=None)
 _LONGEST_INDEXED = 2600  # bytes; the server answers 500 to a longer id or tag
 
 
 class Examiner:
     def __init__(self, adapter, home):
         self._adapter, self._ledger = adapter, Ledger(database.connect(None))
+        self._ledger.transaction = nullcontext  # each input has one of its own, which is undone
         settings = [{}, {"content": _EVERYTHING, "bank": "{project}", "rules": _RULES}]
         invocation = Invocation({"HOME": str(Path(home))})
         self._profiles = [Profile(invocation, Settings.model_validate(each)) for each in settings]
@@ -61,10 +64,9 @@ class Examiner:
         return piece
 
     def _retain(self, piece, profile):
-        ledger, harness = self._ledger, self._adapter.name
-        file, tally = ledger.files.save("/session", FileRow()), defaultdict(Counter)
-        ledger.files.report(file, 0, piece.problems)
-        Archiving(ledger, profile, self._redactor, harness, file, tally).store(piece)
+        ledger, batch = self._ledger, Batch(self._ledger, profile)
+        batch.add(Parsed(_FOUND, Survey(self._adapter, None), FileRow(), piece))
+        batch.store()
         router = Router(profile, ledger.documents.find)
         for document in ledger.documents.all():
             if lines := ledger.lines.of(document.number):

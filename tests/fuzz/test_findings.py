@@ -1,5 +1,6 @@
 """What fuzzing has found, and a short seeded run without atheris."""
 
+import json
 import random
 from contextlib import closing
 from pathlib import PurePath
@@ -8,7 +9,7 @@ import pytest
 
 from fuzz.mutations import Mutator
 from fuzz.properties import Examiner
-from fuzz.specimens import ADAPTERS, RECORDED, seeds
+from fuzz.specimens import ADAPTERS, RECORDED, Specimen, seeds
 from sessiontail import timestamps
 from sessiontail.harnesses.decode import salvage
 from sessiontail.harnesses.registry import BUILT_IN, detect
@@ -57,3 +58,16 @@ def test_junk_before_a_header_does_not_end_detection(junk):
     header = b'{"type":"session","version":3,"id":"a","timestamp":"2026-03-01T09:00:00Z","cwd":"/"}'
 
     assert detect(BUILT_IN, PurePath("/a.jsonl"), [junk, header]).name == "pi"
+
+
+def test_a_warm_up_within_a_run_counts_wherever_reading_paused():
+    def prompt(uuid, text):
+        envelope = {"type": "user", "isSidechain": True, "sessionId": "s", "agentId": "a"}
+        return json.dumps(envelope | {"uuid": uuid, "message": {"content": text}}).encode()
+
+    file = Specimen("agent-a.jsonl", b"", []).file()
+    parser = ADAPTERS["claude-code"].parser(file, None)
+    parser.feed(prompt("1", "look at the cart"))
+    resumed = ADAPTERS["claude-code"].parser(file, parser.save())
+
+    assert parser.feed(prompt("2", "Warmup")) == resumed.feed(prompt("2", "Warmup")) != []

@@ -55,6 +55,7 @@ class Subagents:
             is_warm_up = True
         if is_warm_up:
             state.warm_ups = [*state.warm_ups, record.agent_id][-_MOST_WARM_UPS:]
+            self._session = Session(id="")  # it may be this run's, and not say so
         state.started = True
         ready, self.held = self.held, []
         return [self._message(held, parent) for held in ready]
