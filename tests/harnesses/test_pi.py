@@ -5,6 +5,7 @@ import msgspec
 import pytest
 
 from parsing import parse, said
+from rig.sessions import PiSession, said_in
 from sessiontail.harnesses.pi import ADAPTER
 from sessiontail.model import Inherited, Message, Parent, Part, Session
 
@@ -197,3 +198,14 @@ def test_folders_follow_variables_and_settings(tmp_path, settings, more):
     env = {"PI_CODING_AGENT_DIR": "~/agent", "PI_CODING_AGENT_SESSION_DIR": str(tmp_path / "flat")}
     expected = [tmp_path / name for name in ["agent/sessions", "flat", *more]]
     assert list(ADAPTER.roots(tmp_path, env)) == expected
+
+
+def test_sessions_side_by_side_may_say_the_same_in_one_millisecond(machine):
+    twins = [PiSession(machine.home, name) for name in ("left", "right")]
+    for twin in twins:
+        twin.append(twin.turn("continue", "Done."))
+        twin.fork(f"fork of {twin.name}")
+
+    held = {item["document_id"]: said_in(item["content"]) for item in machine.json_lines("preview")}
+
+    assert held == {twin.document_id: twin.said for twin in twins}

@@ -140,14 +140,13 @@ class PiParser(Parser[State]):
         self, session: Session, entry: Entry, content: str, *parts: Part
     ) -> Sequence[Event]:
         body = entry.message or Body(entry.type)
-        # Migrating a version 1 file gives it random ids; omp shortens old text and keeps the ids.
-        by_content = f"{entry.timestamp} {body.timestamp} {body.role} {content}"
-        keys = (f"#{entry.id} {entry.timestamp}", by_content) if entry.id else (by_content,)
         written_at = timestamps.normal(entry.timestamp) or timestamps.normal(body.timestamp)
         at = written_at or session.started_at or timestamps.EPOCH
-        message = Message(session, keys, at, list(parts))
-        if session.parent and self._is_copy(session, at):
-            return message, Inherited(session.parent.id)
+        source = session.parent.id if session.parent and self._is_copy(session, at) else None
+        words = f"{entry.timestamp} {body.timestamp} {body.role} {content}"
+        message = Message(session, _keys(entry, words, session.id, source), at, list(parts))
+        if source:
+            return message, Inherited(source)
         self.state.copying = False
         return (message,)
 
@@ -159,6 +158,17 @@ class PiParser(Parser[State]):
         if (timestamps.normal(entry.timestamp) or "") < self.state.named_at:
             return ()
         return [replace(session, name=name or "")]
+
+
+def _keys(entry: Entry, words: str, holder: str, source: str | None) -> tuple[str, ...]:
+    """Migrating a version 1 file gives it random ids; omp shortens old text and keeps the ids.
+
+    Sessions that run side by side may say the same in the same millisecond. So words alone are a
+    key only for a copy, or for lack of an id.
+    """
+    keys = [f"#{entry.id} {entry.timestamp}"] if entry.id else []
+    keys += (f"{session} {words}" for session in (holder, source) if session)
+    return (*keys, words) if source or not entry.id else tuple(keys)
 
 
 def _as_typed(text: str) -> str:
