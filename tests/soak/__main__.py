@@ -18,6 +18,7 @@ from soak.user import User
 
 _LONGEST_DRAIN = 900  # seconds; a document that failed five times in a row waits up to 512
 _FAULT_EVERY = 40
+_MOST_LISTED = 20
 
 
 def parse_args():
@@ -34,7 +35,8 @@ def parse_args():
 def main():
     options = parse_args()
     with ExitStack() as stack:
-        hindsight = Hindsight(*stack.enter_context(throwaway_server()))
+        # Without consolidation the server takes more deliveries, so more of them meet a fault.
+        hindsight = Hindsight(*stack.enter_context(throwaway_server("ENABLE_OBSERVATIONS=false")))
         stack.callback(hindsight.http.close)
         users = [
             User(stack.enter_context(throwaway_machine()), update, hindsight, options)
@@ -97,7 +99,8 @@ def drain(users):
 
 
 def report(user, hindsight, drained_in):
-    totals, findings = audit(user, hindsight)
+    totals, differences = audit(user, hindsight)
+    findings = []
     log = "".join(service.log() for service in user.services)
     if drained_in is None:
         findings.append(f"stuck: {user.machine.json('status')}")
@@ -105,6 +108,7 @@ def report(user, hindsight, drained_in):
         findings.append(f"verify: {verified.stdout}{verified.stderr}")
     if "Traceback" in log:
         findings.append(log[log.index("Traceback") :][:3000])
+    findings += differences
     messages = sum(len(session.said) for session in user.sessions)
     setbacks = Counter(re.findall(r"stays queued.*reason=.([\w ,]+)", log))
     lines = [
@@ -113,7 +117,7 @@ def report(user, hindsight, drained_in):
         *(f"{times} times: {reason}" for reason, times in setbacks.most_common()),
         *([f"queue empty {drained_in:.0f} s after the last message"] if drained_in else []),
         ", ".join(f"{number} {kind}" for kind, number in totals.items()),
-        *(f"FAULT {finding}" for finding in findings),
+        *(f"FAULT {finding}" for finding in findings[:_MOST_LISTED]),
     ]
     print(f"\n{user.update}", *lines, sep="\n  ")
     return 1 if findings else 0
