@@ -39,7 +39,7 @@ class Archive:
 
 @contextmanager
 def sessiontail_watching(bench, home):
-    program = bench.sessiontail(home)
+    program = bench.sessiontail(home, HINDSIGHT_API_URL=bench.dead_end)  # so its sender runs too
     with program.serve("watch") as service:
         yield Archive(service, program.state / FILE_NAME, "lines", "documents WHERE line_count")
 

@@ -2,10 +2,11 @@
 
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -52,11 +53,14 @@ class Program:
         log = self.state / "output.log"
         with log.open("wb") as output:
             command = [*self.command, *args]
-            process = subprocess.Popen(command, **self._confined, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                command, **self._confined, stdout=output, stderr=output, process_group=0
+            )
         try:
             yield Service(process, log)
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # agentsview has workers
             process.wait()
 
     @property

@@ -21,9 +21,9 @@ AGENTSVIEW = "agentsview==0.46.1"
 class Workbench:
     def __init__(self, scratch, options):
         self._scratch, self.options = scratch, options
-        # Bound, but never listening: as a proxy, it refuses whatever would leave this machine.
-        self._dead_end = socket.socket()
-        self._dead_end.bind(("127.0.0.1", 0))
+        self._refusing = socket.socket()  # bound, but never listening
+        self._refusing.bind(("127.0.0.1", 0))
+        self.dead_end = "http://{}:{}".format(*self._refusing.getsockname())
 
     def folder(self):
         """An empty one, which goes when the run ends."""
@@ -45,13 +45,12 @@ class Workbench:
         return self.python(home, "-m", "sessiontail", **env)
 
     def agentsview(self, home):
-        """Even with these switches `serve` asks for a price list, hence the proxy."""
-        proxy = "http://{}:{}".format(*self._dead_end.getsockname())
+        """Even with these switches `serve` asks for a price list, so its proxy refuses."""
         env = {
             "AGENTSVIEW_NO_DAEMON": "1",
             "AGENTSVIEW_TELEMETRY_ENABLED": "0",
             "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
-            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), proxy),
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), self.dead_end),
         }
         return self._program([self._agentsview], home, "AGENTSVIEW_DATA_DIR", env)
 

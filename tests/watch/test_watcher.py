@@ -83,3 +83,16 @@ def test_with_the_watches_used_up_it_says_so_once_and_sweeps(root, monkeypatch):
         assert not watcher.has_events
     [warning] = logs
     assert "max_user_watches" in warning["hint"]
+
+
+def test_with_silent_events_a_new_file_is_found_long_before_the_next_sweep(root, monkeypatch):
+    monkeypatch.setattr(Observer, "on_any_event", lambda *_: None)
+    monkeypatch.setattr(module, "_GLANCE_SECONDS", 0)
+    (root / "old/folder").mkdir(parents=True)
+    with watching(root) as watcher:
+        swept = watcher.last_sweep
+        assert not list(watcher.look(wait=True))
+        assert watcher.last_sweep == swept
+
+        file = write(root / "old/folder/new/a.jsonl", "x")
+        assert wait_until(lambda: sees(watcher, file, 1))

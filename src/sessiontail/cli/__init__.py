@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -62,6 +64,9 @@ class _Commands(click.Group):
         return [item for item in items if item.value.startswith(incomplete)]
 
     def invoke(self, ctx: click.Context) -> Any:
+        # We make many objects and few cycles: seldom look for those, and not on the way out.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except SessiontailError as error:

@@ -1,15 +1,16 @@
 """One HTTP exchange with the server, with every failure sorted by its remedy."""
 
+from __future__ import annotations
+
 import ipaddress
 import math
 import re
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-import httpx
 import msgspec
 
 from sessiontail.errors import SettingsError
@@ -21,6 +22,9 @@ from sessiontail.hindsight.errors import (
     UnauthorizedError,
     UnavailableError,
 )
+
+if TYPE_CHECKING:
+    import httpx  # slow to import, and many commands never reach the server
 
 Answer = TypeVar("Answer")
 
@@ -39,6 +43,8 @@ _REFUSALS = {
 
 class Transport:
     def __init__(self, url: str, key: str | None, redact: Callable[[str], str]) -> None:
+        import httpx
+
         self.url, self._redact = url, redact
         secure = url.startswith("https:")  # loading the certificates takes long
         try:
@@ -60,6 +66,8 @@ class Transport:
     def request(
         self, method: str, path: str, answer: type[Answer], *, seconds: float = 20, **options: Any
     ) -> Answer:
+        import httpx
+
         timeout = httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
         try:
             response = self._http.request(method, path, timeout=timeout, **options)

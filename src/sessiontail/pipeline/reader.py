@@ -45,10 +45,12 @@ class Reader:
 
     def notice(self, files: Iterable[Found]) -> list[Found]:
         """Queue those that changed, and return them. `read` may be under way."""
-        firsts: dict[str, Found] = {}  # of two roots that hold a file, the earlier says what it is
+        seen: set[str] = set()  # of two roots that hold a file, the earlier says what it is
+        changed: dict[str, Found] = {}
         for found in files:
-            firsts.setdefault(found.path, found)
-        changed = {path: found for path, found in firsts.items() if self._intake.has_changed(found)}
+            if found.path not in seen and self._intake.has_changed(found):
+                changed[found.path] = found
+            seen.add(found.path)
         self._noticed |= changed
         return list(changed.values())
 

@@ -60,6 +60,19 @@ class Found(NamedTuple):
     format: str | None
 
 
+class Folders:
+    """Tells whether a file has come or gone, for far less than a sweep."""
+
+    def __init__(self) -> None:
+        self._times: dict[str, int | None] = {}
+
+    def note(self, folder: str) -> None:
+        self._times[folder] = _changed_at(folder)
+
+    def have_changed(self) -> bool:
+        return any(_changed_at(folder) != then for folder, then in self._times.items())
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
@@ -76,9 +89,10 @@ def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
     return stamp if os.fspath(path).endswith((".jsonl", ".json")) else _with_log(stamp, path)
 
 
-def sweep(roots: Iterable[Root]) -> Iterator[Found]:
+def sweep(roots: Iterable[Root], folders: Folders | None = None) -> Iterator[Found]:
+    """Into `folders` go those that it lists."""
     for root in roots:
-        for path in _walk(root) if os.path.isdir(root.path) else [root.path]:
+        for path in _walk(root, folders) if os.path.isdir(root.path) else [root.path]:
             if stamp := stamp_of(path):
                 yield Found(path, stamp, root.format)
 
@@ -89,6 +103,13 @@ def look_at(paths: Iterable[str], roots: Iterable[Root]) -> Iterator[Found]:
         root = next((root for root in roots if root.holds(path)), None)
         if root and (stamp := stamp_of(path)):
             yield Found(path, stamp, root.format)
+
+
+def _changed_at(folder: str) -> int | None:
+    try:
+        return os.stat(folder).st_ctime_ns
+    except OSError:
+        return None
 
 
 def _with_log(stamp: Stamp, path: str | os.PathLike[str]) -> Stamp:
@@ -107,11 +128,13 @@ def _with_log(stamp: Stamp, path: str | os.PathLike[str]) -> Stamp:
     )
 
 
-def _walk(root: Root) -> Iterator[str]:
+def _walk(root: Root, listed: Folders | None) -> Iterator[str]:
     folders, linked = [root.path], {root.path}
     is_choosy = root.glob or not root.follows_links  # the others are spared the calls
     while folders:
         folder = folders.pop()
+        if listed is not None:
+            listed.note(folder)
         try:
             with os.scandir(folder) as listing:
                 entries = [(entry, _is_folder(entry)) for entry in listing]

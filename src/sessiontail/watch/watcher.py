@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from sessiontail.watch.observer import Observer
-from sessiontail.watch.sweep import Found, Root, look_at, sweep
+from sessiontail.watch.sweep import Folders, Found, Root, look_at, sweep
 
 _POLL_SECONDS = 2  # for recent files: some systems are silent while a writer keeps a file open
 _RECENT_SECONDS = 3600
 _MOST_RECENT = 256
-_SWEEP_SECONDS = (2, 60)  # the least and the most
+_SWEEP_SECONDS = (2, 300)  # the least and the most
+_GLANCE_SECONDS = 60  # between two sweeps, a look at the folders alone finds new files
 _SWEEP_SHARE = 1 / 1500  # of a core, so a small history is swept often and a large one is not
 _UNAIDED_SWEEP_SHARE = 1 / 100
 
@@ -19,7 +20,8 @@ class Watcher:
         self._roots = roots
         self._observer = Observer(roots)
         self._recent: dict[str, float] = {}
-        self._next_poll = self._next_sweep = 0.0
+        self._folders = Folders()
+        self._next_poll = self._next_glance = self._next_sweep = 0.0
         self._observer.mend()
         self.last_sweep: float | None = None
 
@@ -32,7 +34,7 @@ class Watcher:
         paths = self._observer.wait(self._next_poll - time.monotonic() if wait else 0)
         if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + _POLL_SECONDS
-            if self._observer.mend() or now >= self._next_sweep:
+            if self._observer.mend() or now >= self._next_sweep or self._glance(now):
                 return self._sweep()
             paths |= self._recent.keys()
         return look_at(paths, self._roots)
@@ -47,12 +49,19 @@ class Watcher:
     def close(self) -> None:
         self._observer.close()
 
+    def _glance(self, now: float) -> bool:
+        if now < self._next_glance:
+            return False
+        self._next_glance = now + _GLANCE_SECONDS
+        return self._folders.have_changed()
+
     def _sweep(self) -> Iterator[Found]:
-        started = time.thread_time()
-        yield from sweep(self._roots)
+        started, self._folders = time.thread_time(), Folders()
+        yield from sweep(self._roots, self._folders)
         pause = (time.thread_time() - started) / (
             _SWEEP_SHARE if self.has_events else _UNAIDED_SWEEP_SHARE
         )
         least, most = _SWEEP_SECONDS
         self._next_sweep = time.monotonic() + min(max(pause, least), most)
+        self._next_glance = time.monotonic() + _GLANCE_SECONDS
         self.last_sweep = time.time()

@@ -7,7 +7,7 @@ from bench.archives import agentsview_watching, sessiontail_watching
 from bench.figure import Figure
 
 _FILES = 15_000
-_SECONDS = 180  # three of the longest pauses between sweeps
+_SECONDS = 305  # the longest pause between two sweeps, so it holds one at least
 
 
 def measure(bench):
