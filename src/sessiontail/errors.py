@@ -1,5 +1,7 @@
 """Errors for the user: each says what went wrong, where, and the next step."""
 
+from typing import Literal
+
 
 class SessiontailError(Exception):
     exit_code = 1
@@ -13,3 +15,15 @@ class SettingsError(SessiontailError):
 
 class LedgerError(SessiontailError):
     """The state database cannot be opened or written."""
+
+
+class UnreadableError(Exception):
+    """The rest of a session file cannot be read as it is now."""
+
+    kind: Literal["unreadable", "misfit"] = "unreadable"
+
+
+class MisfitError(UnreadableError):
+    """The file is sound, but no longer has the shape that its adapter knows."""
+
+    kind = "misfit"

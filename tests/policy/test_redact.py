@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessiontail.policy.redact import Redactor, check_pattern
+from sessiontail.policy.redact import Redactor
 from sessiontail.policy.secret_vendors import VENDORS
 
 redact = Redactor().redact
@@ -220,11 +220,11 @@ def test_our_own_key_is_cut_whatever_is_allowed():
 
 @pytest.mark.parametrize(
     ("pattern", "cause"),
-    [("(a", r"missing \)"), ("a(?=b)", "lookaround"), ("", "empty"), (r"a\C", "in half")],
+    [("(a", r"missing \)"), ("a(?=b)", "lookaround"), (r"a\C", "in half")],
 )
 def test_a_bad_pattern_is_refused_quietly_with_its_cause(pattern, cause, capfd):
     with pytest.raises(ValueError, match=cause):
-        check_pattern(pattern)
+        Redactor(patterns=[pattern])
     assert capfd.readouterr() == ("", "")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sessiontail.tail.base import UnreadableError
+from sessiontail.errors import UnreadableError
 from sessiontail.tail.kinds import open_tail
 from sessiontail.tail.packed import zstd
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sessiontail.drivers.backlog import Progress
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.expiry import Expiry
 from sessiontail.peers.settings.peer import Places
 from sessiontail.pipeline.sources import Sources
 from sessiontail.pipeline.survey import survey
 from sessiontail.settings.profile import Invocation
 from sessiontail.tail import sqlite
-from sessiontail.tail.base import UnreadableError
 from sessiontail.watch.sweep import Found, sweep
 
 _LONG_ENOUGH_DAYS = 366

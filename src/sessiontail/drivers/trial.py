@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.declared import Description
 from sessiontail.harnesses.registry import objects_in
 from sessiontail.pipeline.sources import Sources
 from sessiontail.pipeline.survey import session_file
 from sessiontail.settings.profile import Profile
-from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.kinds import open_tail
 from sessiontail.watch.sweep import Found, sweep
 

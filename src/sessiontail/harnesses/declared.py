@@ -11,12 +11,13 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter, Parser, SessionFile, printable
 from sessiontail.harnesses.decode import MALFORMED
 from sessiontail.model import Event, Kind, Message, Parent, Part, Session
-from sessiontail.settings.expressions import expression, regex
+from sessiontail.regex import regex
+from sessiontail.settings.expressions import expression
 from sessiontail.settings.schema import Format
-from sessiontail.tail.base import UnreadableError
 from sessiontail.timestamps import normal
 
 _REVISION = 1  # of this module; see `Adapter.version`
@@ -56,7 +57,7 @@ class Description:
 
     def stripped(self, text: str) -> str:
         for pattern in self.format.strip:
-            text = regex(pattern).sub("", text)
+            text = regex(pattern, dot_matches_newline=True).sub("", text)
         return text.strip()
 
     def surroundings(self, file: SessionFile) -> dict[str, object] | None:

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
 from sessiontail.pipeline.survey import survey
-from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.database import last_change
 from sessiontail.tail.kinds import is_packed
 from sessiontail.tail.sqlite import is_database

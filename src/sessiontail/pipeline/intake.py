@@ -6,6 +6,7 @@ from contextlib import closing
 import structlog
 from msgspec.structs import replace
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
@@ -16,7 +17,6 @@ from sessiontail.pipeline.batch import Batch, Parsed
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.survey import Survey, session_file, survey
 from sessiontail.settings.profile import Profile
-from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.kinds import open_tail
 from sessiontail.watch.sweep import Found
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Parser
 from sessiontail.harnesses.decode import MALFORMED, salvage
 from sessiontail.model import Event, Message, Problem, Session
-from sessiontail.tail.base import LONGEST_RECORD, Tail, UnreadableError
+from sessiontail.tail.base import LONGEST_RECORD, Tail
 
 SLICE_BYTES = 8 * 1024 * 1024
 _MOST_PROBLEMS = 1000  # a slice; a file of garbage must not fill the ledger

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessiontail.differ.keys import hash_keys
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, Line, Message, document_id
@@ -22,7 +23,6 @@ from sessiontail.policy.jsonl import split
 from sessiontail.policy.redact import Redactor
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
-from sessiontail.tail.base import UnreadableError
 from sessiontail.tail.kinds import open_tail
 from sessiontail.watch.sweep import Found, stamp_of
 

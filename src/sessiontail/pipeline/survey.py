@@ -8,10 +8,11 @@ from contextlib import closing
 from pathlib import PurePath
 from typing import NamedTuple
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter, SessionFile
 from sessiontail.harnesses.registry import detect
 from sessiontail.pipeline.parsing import SLICE_BYTES, Slice, feed
-from sessiontail.tail.base import Tail, UnreadableError
+from sessiontail.tail.base import Tail
 from sessiontail.tail.kinds import open_tail
 from sessiontail.timestamps import EPOCH, estimate
 from sessiontail.watch.sweep import Found, Stamp, stamp_of

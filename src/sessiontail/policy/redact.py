@@ -9,6 +9,7 @@ import re2
 
 from sessiontail.policy.secret_rules import RULES, Rule
 from sessiontail.policy.secret_values import bare_value
+from sessiontail.regex import regex
 
 _CUSTOM, _OWN_KEY = "custom", "hindsight-key"
 _SHORTEST_LITERAL = 6  # Anything shorter, such as "none", would be cut out of ordinary words.
@@ -68,15 +69,6 @@ class Redactor:
         return any(pattern.fullmatch(value) for pattern in self._allow)
 
 
-def check_pattern(pattern: str) -> None:
-    """Raises ValueError, with the cause, unless this can be one of `patterns` or `allow`."""
-    if not pattern:
-        raise ValueError("the pattern is empty")
-    if r"\C" in pattern.replace("\\\\", ""):
-        raise ValueError(r"\C could cut a character in half; use . instead")
-    _compile(pattern)
-
-
 def _by_rule(rule: Rule, data: bytes) -> Iterator[_Secret]:
     pattern, position = _compile(rule.pattern), 0
     while match := pattern.search(data, position):
@@ -131,16 +123,7 @@ def _hints() -> Any:
 
 @cache
 def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(_encode(pattern), options)
-    except re2.error as error:
-        # After the colon it quotes the pattern, which may be the secret itself.
-        cause = error.args[0].decode(errors="replace").partition(":")[0]
-        raise ValueError(
-            f"not a valid RE2 pattern ({cause}); note that RE2 has no lookaround or backreferences"
-        ) from None
+    return regex(_encode(pattern))
 
 
 def _encode(text: str) -> bytes:

@@ -1,12 +1,12 @@
-"""The expressions of `formats`: JMESPath, with one more function, and RE2 patterns."""
+"""The expressions of `formats`: JMESPath, with one more function."""
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jmespath
-import re2
 from jmespath import exceptions, functions
+
+from sessiontail.regex import regex
 
 Expression = Callable[[object], object]
 
@@ -44,23 +44,8 @@ def expression(source: str) -> Expression:
     return evaluate
 
 
-@functools.lru_cache(maxsize=128)
-def regex(pattern: str) -> Any:
-    options = re2.Options()
-    options.dot_nl, options.log_errors = True, False
-    if r"\C" in pattern.replace("\\\\", ""):
-        raise ValueError(r"has \C, which could cut a character in half; use . instead")
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(
-            f"has a pattern that is not RE2 ({cause}); RE2 has no lookaround or backreferences"
-        ) from None
-
-
 def _capturing(pattern: str) -> Any:
-    if not (compiled := regex(pattern)).groups:
+    if not (compiled := regex(pattern, dot_matches_newline=True)).groups:
         raise ValueError("gives capture() a pattern with no group; put ( ) around the part to keep")
     return compiled
 

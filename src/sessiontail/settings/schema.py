@@ -49,9 +49,9 @@ def _scope_tag(tag: str) -> str:
 
 
 def _pattern(pattern: str) -> str:
-    from sessiontail.policy.redact import check_pattern
+    from sessiontail.regex import regex  # slow to import
 
-    check_pattern(pattern)
+    regex(pattern)
     return pattern
 
 
@@ -77,13 +77,6 @@ def _expression(source: str) -> str:
 
     expression(source)
     return source
-
-
-def _cut(pattern: str) -> str:
-    from sessiontail.settings.expressions import regex
-
-    regex(pattern)
-    return pattern
 
 
 def _format_name(name: str) -> str:
@@ -235,9 +228,7 @@ class Format(Section):
     id: Expression | None = Field(default=None, description="The message's id.")
     timestamp: Expression | None = Field(default=None, description="The message's time.")
     skip: Expression | None = Field(default=None, description="If true, the line is no message.")
-    strip: list[Annotated[Text, AfterValidator(_cut)]] = Field(
-        default=[], description="RE2 patterns to cut from the text."
-    )
+    strip: list[Pattern] = Field(default=[], description="RE2 patterns to cut from the text.")
     sidecar: FilePath | None = Field(
         default=None, description="A JSON file near each session file, to give as `_sidecar`."
     )

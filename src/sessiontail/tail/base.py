@@ -2,21 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal
 
 LONGEST_RECORD = 128 * 1024 * 1024
-
-
-class UnreadableError(Exception):
-    """The rest of the file cannot be read as it is now."""
-
-    kind: Literal["unreadable", "misfit"] = "unreadable"
-
-
-class MisfitError(UnreadableError):
-    """The file is sound, but no longer has the shape that its adapter knows."""
-
-    kind = "misfit"
 
 
 class Tail(ABC):

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, cast
 
-from sessiontail.tail.base import UnreadableError
+from sessiontail.errors import UnreadableError
 from sessiontail.tail.lines import LineTail
 
 if sys.version_info >= (3, 14):

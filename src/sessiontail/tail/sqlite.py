@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
-from sessiontail.tail.base import MisfitError, UnreadableError
+from sessiontail.errors import MisfitError, UnreadableError
 
 Result = TypeVar("Result")
 

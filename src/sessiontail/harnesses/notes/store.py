@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import SessionFile
 from sessiontail.harnesses.decode import MALFORMED
-from sessiontail.tail.base import UnreadableError
 
 FACTS = "MEMORY.md"
 _MARKERS = ("remember.json", "pi-remember.json")
