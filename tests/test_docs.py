@@ -83,3 +83,14 @@ def test_the_page_on_finding_shows_what_the_samples_give(machine):
     assert shown
     for line, output in shown:
         assert machine.start(*shlex.split(line), TZ="UTC").finish().stdout == output
+
+
+def test_every_link_leads_somewhere():
+    for page in [DOCS.parent / "README.md", *DOCS.rglob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                assert anchor in slugs, f"{page.name}: {path}#{anchor}"
