@@ -98,3 +98,17 @@ def test_it_feeds_the_watchdog_and_says_when_it_stops(machine):
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         process.terminate()
         assert wait_until(lambda: systemd.recv(99) == b"STOPPING=1")
+
+
+def test_it_starts_afresh_once_after_a_large_backlog_and_misses_nothing(machine):
+    for number in range(500):
+        speak(machine, f"old {number}")
+    process = machine.watch()
+    wait_until(lambda: "afresh" in process.log())
+
+    speak(machine, "meanwhile")
+
+    assert wait_until(lambda: machine.json("status")["sessions"] == {"pi": 501})
+    assert machine.json("status")["service"]["pid"] == process.pid
+    result = process.stop()
+    assert (result.code, result.stderr.count("afresh")) == (0, 1)

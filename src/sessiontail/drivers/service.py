@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -24,23 +25,23 @@ log = structlog.get_logger()
 
 _LOOK_UP_SECONDS = 0.05  # between two looks at the folders, however busy they or we are
 _RECONSIDER_SECONDS = 10
+_LARGE_BACKLOG = 500  # sessions
+_STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
 def serve(profile: Profile, paths: Sequence[Path], format: str | None) -> None:
     """Runs until SIGTERM or SIGINT. Every step is a transaction, so it can stop anywhere."""
     notifier = Notifier(profile.invocation.env)
-    for stop in (signal.SIGTERM, signal.SIGINT):
+    for stop in _STOPS:
         signal.signal(stop, _interrupt)
-    with (
-        suppress(KeyboardInterrupt),
-        open_ledger(profile.state) as ledger,
-        sole_service(profile.state),
-    ):
-        service = _Service(ledger, profile, notifier)
-        sources = Sources(profile, paths, format)
-        while True:
-            service.watch(sources)
-            sources = service.reload(paths, format)
+    with suppress(KeyboardInterrupt):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+        with open_ledger(profile.state) as ledger, sole_service(profile.state):
+            service = _Service(ledger, profile, notifier)
+            sources = Sources(profile, paths, format)
+            while not service.watch(sources):
+                sources = service.reload(paths, format)
+        _start_afresh()
     notifier.send("STOPPING=1")
     log.info("stopped; what is unsent stays queued")
 
@@ -50,8 +51,8 @@ class _Service:
         self._ledger, self._profile, self._notifier = ledger, profile, notifier
         self._heartbeat = Heartbeat(os.getpid())
 
-    def watch(self, sources: Sources) -> None:
-        """Until the settings change."""
+    def watch(self, sources: Sources) -> bool:
+        """Until the settings change, or (True) a large backlog has been read."""
         profile, sender = self._profile, Sender(self._profile)
         with closing(Watcher(sources.roots)) as watcher:
             Baseline(self._ledger).draw(sources.roots, sources.adapters)
@@ -62,11 +63,12 @@ class _Service:
             try:
                 for _ in self._read(Reader(self._ledger, profile, sources), watcher, sender):
                     if profile.is_stale:
-                        return
+                        return False
                     sender.check()
                     self._beat(watcher.last_sweep, watcher.has_events, sender.trouble)
             finally:
                 sender.stop()
+        return not profile.is_stale
 
     def reload(self, paths: Sequence[Path], format: str | None) -> Sources:
         """Nothing is read or sent on broken settings: they may hold a new exclusion."""
@@ -93,15 +95,18 @@ class _Service:
             if time.monotonic() > reconsidered_at + _RECONSIDER_SECONDS:
                 reader.reconsider()
                 reconsidered_at = time.monotonic()
-            watcher.learn(changed := reader.notice(watcher.look(wait=True)))
+            changed = _look(reader, watcher, wait=True)
             yield
             looked_at = time.monotonic()
             for _ in reader.read():
                 if time.monotonic() > looked_at + _LOOK_UP_SECONDS:
                     sender.nudge()
-                    watcher.learn(reader.notice(watcher.look(wait=False)))
+                    _look(reader, watcher, wait=False)
                     looked_at = time.monotonic()
                 yield
+            if sum(bool(counts["lines"]) for counts in reader.tally.values()) >= _LARGE_BACKLOG:
+                return
+            reader.tally.clear()
             if changed:
                 sender.nudge()
                 time.sleep(_LOOK_UP_SECONDS)
@@ -116,6 +121,12 @@ class _Service:
             self._heartbeat = heartbeat
 
 
+def _look(reader: Reader, watcher: Watcher, *, wait: bool) -> int:
+    """How many files have changed."""
+    watcher.learn(changed := reader.notice(watcher.look(wait=wait)))
+    return len(changed)
+
+
 def _announce(profile: Profile, sources: Sources) -> None:
     present = [root.path for root in sources.roots if os.path.exists(root.path)]
     log.info("watching", folders=present, awaited=len(sources.roots) - len(present))
@@ -128,7 +139,14 @@ def _announce(profile: Profile, sources: Sources) -> None:
         )
 
 
+def _start_afresh() -> None:
+    """Python keeps the memory that a backlog took, and this process is there for weeks."""
+    log.info("the backlog is read; starting afresh, to give its memory back")
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # until `serve` handles them again
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
 def _interrupt(number: int, frame: object) -> None:
-    for stop in (signal.SIGTERM, signal.SIGINT):
+    for stop in _STOPS:
         signal.signal(stop, signal.SIG_IGN)
     raise KeyboardInterrupt

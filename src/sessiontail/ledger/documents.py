@@ -1,7 +1,7 @@
 """What is known of each session."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -17,6 +17,9 @@ _decode_wishes = msgspec.json.Decoder(tuple[Wish, ...]).decode
 class Documents:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+
+    def __iter__(self) -> Iterator[Document]:
+        return map(_document, self._db.execute(f"SELECT {', '.join(_FIELDS)} FROM documents"))
 
     def find(self, document_id: str) -> Document | None:
         return next(iter(self._where("id = ?", [document_id])), None)

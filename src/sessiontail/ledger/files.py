@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -49,10 +49,12 @@ class Files:
     def save(self, path: str, row: FileRow) -> int:
         return int(self._db.execute(_SAVE, [os.fsencode(path), *astuple(row)]).fetchall()[0][0])
 
-    def stamps(self) -> Iterator[tuple[str, str, str]]:
-        """The path, stamp and reader of each file that was read to its end."""
-        query = "SELECT path, stamp, reader FROM files WHERE stamp IS NOT NULL"
-        return ((os.fsdecode(path), stamp, by) for path, stamp, by in self._db.execute(query))
+    def stamps(self, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """The stamp and the reader of each of these files that was read to its end."""
+        names = {os.fsencode(path): path for path in paths}
+        query = f"""SELECT path, stamp, reader FROM files
+            WHERE stamp IS NOT NULL AND path IN ({", ".join("?" * len(names))})"""
+        return {names[name]: (stamp, by) for name, stamp, by in self._db.execute(query, [*names])}
 
     def link(self, file: int, documents: Iterable[int]) -> None:
         rows = ((document, file) for document in documents)

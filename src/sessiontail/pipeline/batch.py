@@ -40,6 +40,7 @@ class Batch:
     def __init__(self, ledger: Ledger, profile: Profile) -> None:
         self._ledger, self._profile, self._redactor = ledger, profile, redactor_for(profile)
         self._waiting: list[Parsed] = []
+        self._latest: dict[str, Parsed] = {}  # by path
         self._size = 0
         self.tally: Tally = defaultdict(Counter)
 
@@ -48,15 +49,20 @@ class Batch:
         return self._size >= BATCH_BYTES or len(self._waiting) >= _MOST_SLICES
 
     def holds(self, path: str) -> bool:
-        return any(each.found.path == path for each in self._waiting)
+        return path in self._latest
+
+    def completes(self, found: Found) -> bool:
+        latest = self._latest.get(found.path)
+        return latest is not None and latest.piece.is_last and latest.found.stamp == found.stamp
 
     def add(self, parsed: Parsed) -> None:
         self._waiting.append(parsed)
+        self._latest[parsed.found.path] = parsed
         self._size += parsed.piece.size
 
     def store(self) -> list[tuple[Found, Survey]]:
         """A slice that lets held messages in ends it: the files from there on are to be reread."""
-        waiting, self._waiting, self._size = self._waiting, [], 0
+        waiting, self._waiting, self._latest, self._size = self._waiting, [], {}, 0
         if not waiting:
             return []
         keys = [_keys(parsed) for parsed in waiting]

@@ -14,6 +14,7 @@ from sessiontail.model import Problem
 from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.baseline import Baseline
 from sessiontail.pipeline.batch import Batch, Parsed
+from sessiontail.pipeline.changes import Changes, reader_name, stamp_text
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.survey import Survey, session_file, survey
 from sessiontail.settings.profile import Profile
@@ -31,18 +32,10 @@ class Intake:
         self._batch = Batch(ledger, profile)
         self._baseline = Baseline(ledger)
         self.tally: Tally = self._batch.tally
-        # A file that no adapter knew is looked at again when the adapters have changed.
-        self._nobody = " ".join(map(_reader_name, adapters.values()))
-        readers = {self._nobody, *map(_reader_name, adapters.values())}
-        stamps = [each for each in ledger.files.stamps() if each[2] in readers]
-        self._stamps = {path: stamp for path, stamp, _ in stamps}
-        self._read_as = {path: reader for path, _, reader in stamps}  # before this run
+        self._changes = Changes(ledger, adapters)
 
-    def has_changed(self, found: Found) -> bool:
-        earlier = found.format and self._read_as.pop(found.path, None)
-        if found.format and earlier and earlier != _reader_name(self._adapters[found.format]):
-            self.forget_stamps([found.path])
-        return self._stamps.get(found.path) != _stamp(found)
+    def changed(self, files: Iterable[Found]) -> Iterator[Found]:
+        return (found for found in self._changes.among(files) if not self._batch.completes(found))
 
     def survey(self, found: Found) -> Survey | None:
         """None if there is nothing to read; the reason is then in the ledger."""
@@ -55,7 +48,9 @@ class Intake:
             return None
         if result is None:
             problems = [Problem(0, "unknown", _UNKNOWN)] if found.stamp.size else []
-            self._pass_over(found, FileRow(stamp=_stamp(found), reader=self._nobody), problems)
+            self._pass_over(
+                found, FileRow(stamp=stamp_text(found), reader=self._changes.nobody), problems
+            )
         return result
 
     def read(self, found: Found, what: Survey) -> Iterator[Slice]:
@@ -76,7 +71,7 @@ class Intake:
         """A file that has only grown needs no second look at its start."""
         row = self._ledger.files.get(found.path)
         adapter = self._adapters.get(found.format or row.harness or "")
-        if not (adapter and row.reader == _reader_name(adapter) and row.stamp and row.born):
+        if not (adapter and row.reader == reader_name(adapter) and row.stamp and row.born):
             return None
         with closing(open_tail(found.path, row.checkpoint, adapter.rows)) as tail:
             unread = tail.unread(found.stamp.size)
@@ -85,9 +80,9 @@ class Intake:
     def _read(self, found: Found, what: Survey) -> Iterator[Slice]:
         path, adapter = found.path, what.adapter
         row = self._ledger.files.get(path)
-        if row.reader != _reader_name(adapter):
+        if row.reader != reader_name(adapter):
             # An earlier adapter of this harness stays on record until the new one has caught up.
-            reader = row.reader if row.harness == adapter.name else _reader_name(adapter)
+            reader = row.reader if row.harness == adapter.name else reader_name(adapter)
             row = FileRow(row.old_until, harness=adapter.name, reader=reader)
         row.born = what.born
         with closing(open_tail(path, row.checkpoint, adapter.rows)) as tail:
@@ -103,16 +98,11 @@ class Intake:
             old_until = self._baseline.old_until(found, row.old_until)
             for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
                 yield piece
-                piece.taken_over = row.reader != _reader_name(adapter)
+                piece.taken_over = row.reader != reader_name(adapter)
                 row = _advanced(row, piece, found, adapter)
                 self._batch.add(Parsed(found, what, row, piece))
                 if self._batch.is_full:
                     self.store()
-        self._stamps[path] = _stamp(found)
-
-    def forget_stamps(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            self._stamps.pop(path, None)
 
     def _give_up(self, found: Found, error: OSError | UnreadableError) -> None:
         if isinstance(error, FileNotFoundError):
@@ -124,11 +114,11 @@ class Intake:
         row = self._ledger.files.get(found.path)
         row.stamp = None
         self._pass_over(found, row, [Problem(0, "unreadable", cause)])
+        self._changes.unreadable[found.path] = found
 
     def _pass_over(self, found: Found, row: FileRow, problems: list[Problem]) -> None:
         with self._ledger.transaction():
             self._ledger.files.report(self._ledger.files.save(found.path, row), 0, problems)
-        self._stamps[found.path] = _stamp(found)
 
     def _wants_tool_results(self) -> bool:
         settings = self._profile.settings
@@ -139,16 +129,8 @@ class Intake:
 def _advanced(row: FileRow, piece: Slice, found: Found, adapter: Adapter) -> FileRow:
     row = replace(row, stamp=None)
     if piece.is_last:
-        row.stamp, row.reader = _stamp(found), _reader_name(adapter)
-    if piece.resume and row.reader == _reader_name(adapter):
+        row.stamp, row.reader = stamp_text(found), reader_name(adapter)
+    if piece.resume and row.reader == reader_name(adapter):
         (row.checkpoint, row.state), row.barren = piece.resume, piece.barren
     row.harness_version = piece.harness_version or row.harness_version
     return row
-
-
-def _reader_name(adapter: Adapter) -> str:
-    return f"{adapter.name}/{adapter.version}"
-
-
-def _stamp(found: Found) -> str:
-    return " ".join(map(str, found.stamp))

@@ -28,7 +28,7 @@ class Reader:
     def __init__(self, ledger: Ledger, profile: Profile, sources: Sources) -> None:
         claim_forgotten(ledger, profile.choices)
         purge(ledger, profile.choices)
-        follow_wishes(ledger, profile, ledger.documents.all())
+        follow_wishes(ledger, profile, ledger.documents)
         _rewind_lifted_exclusions(ledger, profile, ledger.documents.held())
         self._ledger, self._profile, self._sources = ledger, profile, sources
         self._intake = Intake(ledger, profile, sources.adapters)
@@ -45,12 +45,7 @@ class Reader:
 
     def notice(self, files: Iterable[Found]) -> list[Found]:
         """Queue those that changed, and return them. `read` may be under way."""
-        seen: set[str] = set()  # of two roots that hold a file, the earlier says what it is
-        changed: dict[str, Found] = {}
-        for found in files:
-            if found.path not in seen and self._intake.has_changed(found):
-                changed[found.path] = found
-            seen.add(found.path)
+        changed = {found.path: found for found in self._intake.changed(_firsts(files))}
         self._noticed |= changed
         return list(changed.values())
 
@@ -67,9 +62,7 @@ class Reader:
         ]
         changed = follow_wishes(self._ledger, self._profile, held)
         for number in _rewind_lifted_exclusions(self._ledger, self._profile, changed):
-            paths = self._ledger.files.paths_of(number)
-            self._intake.forget_stamps(paths)
-            self.notice(look_at(paths, self._sources.roots))
+            self.notice(look_at(self._ledger.files.paths_of(number), self._sources.roots))
 
     def read(self) -> Iterator[int]:
         """Read all that was noticed, pausing often with the number of bytes that got done."""
@@ -83,6 +76,8 @@ class Reader:
                 # A live session does not wait for a huge file, or for a year of history.
                 yield from self._catch_up()
         self._intake.store()
+        for table in (self._noticed, self._waiting):
+            table.clear()  # a dictionary that was only emptied keeps its room
         self._oldest_first.clear()
         self._by_session.clear()
 
@@ -97,9 +92,9 @@ class Reader:
             self._intake.store()
 
     def _enqueue(self, found: Found) -> None:
-        if not self._intake.has_changed(found):
-            return
         if found.path in self._waiting and self._waiting[found.path][0] == found:
+            return
+        if not any(self._intake.changed([found])):
             return
         if not (what := self._intake.survey(found)):
             self._waiting.pop(found.path, None)
@@ -146,6 +141,15 @@ class Reader:
         folders = [root._replace(path=os.path.dirname(root.path)) for root in files]
         beside = (entry.path for root in folders for entry in os.scandir(root.path))
         return [*look_at(beside, folders), *sweep(self._sources.usual)]
+
+
+def _firsts(files: Iterable[Found]) -> Iterator[Found]:
+    """Of two roots that hold a file, the earlier says what it is."""
+    seen: set[str] = set()
+    for found in files:
+        if found.path not in seen:
+            seen.add(found.path)
+            yield found
 
 
 def _rewind_lifted_exclusions(
