@@ -7,8 +7,8 @@ from rig.network import HOST, free_port
 from rig.reception import Reception
 from rig.sessions import PiSession, said_in
 from sessiontail.cli.wizard import answers
-from sessiontail.drivers import servers
 from sessiontail.drivers.heartbeat import Heartbeat, beat, sole_service
+from sessiontail.drivers.set_up import servers
 from sessiontail.host.service import environment_file
 
 KEY = "-".join(["made", "up", "key"])

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from sessiontail.cli.handles import handles
-from sessiontail.drivers.catalog import in_families, resume_command
+from sessiontail.drivers.look.sessions import in_families, resume_command
 from sessiontail.drivers.standing import Standing
 from sessiontail.model import Document
 

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 from unittest import mock
 
-from sessiontail.drivers.status import status
+from sessiontail.drivers.look.status import status
 from sessiontail.flusher.flusher import Flusher, connect
 from sessiontail.ledger import open_ledger
 from sessiontail.pipeline.baseline import Baseline

@@ -9,7 +9,7 @@ import click
 
 from sessiontail.cli import options
 from sessiontail.cli.output import complain, count, say
-from sessiontail.drivers.asking import Answer, Answers, ask
+from sessiontail.drivers.look.recall import Answer, Answers, ask
 from sessiontail.errors import SessiontailError, SettingsError
 from sessiontail.hindsight.asking import Question
 from sessiontail.hindsight.client import Client

@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from sessiontail.cli.output import complain, count, say
-from sessiontail.drivers.backlog import LARGER_CHUNKS, Backlog
 from sessiontail.drivers.delivering import Outcome
-from sessiontail.drivers.status import describe
+from sessiontail.drivers.look.status import describe
+from sessiontail.drivers.retain.backlog import LARGER_CHUNKS, Backlog
 from sessiontail.errors import SessiontailError
 from sessiontail.harnesses.registry import BUILT_IN
 from sessiontail.pipeline.sources import Sources

@@ -8,8 +8,8 @@ import click
 from sessiontail.cli import options, reports
 from sessiontail.cli.commands.preview import preview
 from sessiontail.cli.output import complain, confirm, count, note, progress, say, say_json
-from sessiontail.drivers.backlog import Backlog, Scope, gather
 from sessiontail.drivers.delivering import Outcome, deliver
+from sessiontail.drivers.retain.backlog import Backlog, Scope, gather
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SessiontailError
 from sessiontail.flusher.flusher import connect

@@ -7,7 +7,7 @@ import click
 
 from sessiontail.cli import options
 from sessiontail.cli.output import say, say_json
-from sessiontail.drivers.explaining import Traced, effective, explain, json_schema
+from sessiontail.drivers.set_up.config import Traced, effective, explain, json_schema
 from sessiontail.ledger import open_ledger
 from sessiontail.settings.profile import Invocation, load_profile
 

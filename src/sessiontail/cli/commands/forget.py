@@ -4,8 +4,8 @@ import click
 
 from sessiontail.cli import options, queued
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json, short_id
-from sessiontail.drivers.choosing import Waiting
-from sessiontail.drivers.forgetting import Doomed, forget, plan_forgetting
+from sessiontail.drivers.correct.forget import Doomed, forget, plan_forgetting
+from sessiontail.drivers.correct.targets import Waiting
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SettingsError
 from sessiontail.policy.content import shorten

@@ -5,7 +5,7 @@ import click
 
 from sessiontail.cli import options, reports
 from sessiontail.cli.output import complain, progress, say, say_json, short_id, table
-from sessiontail.drivers.backlog import Backlog, Entry, Scope, gather, item_of
+from sessiontail.drivers.retain.backlog import Backlog, Entry, Scope, gather, item_of
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import Ledger, scratch_ledger
 from sessiontail.pipeline.sources import Sources
@@ -48,7 +48,7 @@ def preview(profile: Profile, scope: Scope, as_json: bool) -> None:
         else:
             _say_backlog(backlog, ledger, profile, scope)
     if profile.settings.formats:
-        from sessiontail.drivers.trial import findings  # JMESPath is slow to import
+        from sessiontail.drivers.retain.format_check import findings  # JMESPath is slow to import
 
         for key, detail in findings(profile, scope.sources):
             complain(textwrap.fill(f"{key} {detail}.", 80, subsequent_indent="  "))

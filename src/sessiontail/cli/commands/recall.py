@@ -5,7 +5,7 @@ import click
 from sessiontail import timestamps
 from sessiontail.cli import asking, options
 from sessiontail.cli.output import complain, headline, paragraph, say, say_json
-from sessiontail.drivers.asking import memories
+from sessiontail.drivers.look.recall import memories
 from sessiontail.hindsight.asking import Question
 from sessiontail.hindsight.client import Client
 from sessiontail.settings.profile import Profile

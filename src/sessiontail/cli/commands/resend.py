@@ -2,7 +2,7 @@ import click
 
 from sessiontail.cli import options, queued
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
-from sessiontail.drivers.resending import Plan, plan_resending, resend
+from sessiontail.drivers.correct.resend import Plan, plan_resending, resend
 from sessiontail.drivers.selection import Selection
 from sessiontail.settings.profile import Profile, load_profile
 

@@ -4,8 +4,8 @@ import click
 
 from sessiontail.cli import options, queued, reports
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
+from sessiontail.drivers.correct.forget import Restorable, plan_restoring, restore
 from sessiontail.drivers.delivering import Outcome
-from sessiontail.drivers.forgetting import Restorable, plan_restoring, restore
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SessiontailError
 from sessiontail.settings.profile import Profile

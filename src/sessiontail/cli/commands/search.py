@@ -8,7 +8,7 @@ from sessiontail import timestamps
 from sessiontail.cli import options, reports
 from sessiontail.cli.handles import handles
 from sessiontail.cli.output import complain, headline, paragraph, say, say_json
-from sessiontail.drivers.searching import search
+from sessiontail.drivers.look.search import search
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import open_ledger
 from sessiontail.settings.profile import Profile

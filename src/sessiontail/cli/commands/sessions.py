@@ -8,7 +8,7 @@ from sessiontail import timestamps
 from sessiontail.cli import options, reports
 from sessiontail.cli.handles import handles
 from sessiontail.cli.output import complain, count, paragraph, say_json, table
-from sessiontail.drivers.catalog import Catalog, in_families
+from sessiontail.drivers.look.sessions import Catalog, in_families
 from sessiontail.drivers.selection import Selection
 from sessiontail.drivers.standing import standings
 from sessiontail.ledger import open_ledger

@@ -9,9 +9,9 @@ from sessiontail.cli.output import complain, note, progress, say, table
 from sessiontail.cli.wizard import offers
 from sessiontail.cli.wizard.answers import Answers
 from sessiontail.cli.wizard.settings import LAYOUTS, keeps_settings, write_settings
-from sessiontail.drivers import servers
-from sessiontail.drivers.census import Census, take_census
 from sessiontail.drivers.doctor import tools
+from sessiontail.drivers.set_up import servers
+from sessiontail.drivers.set_up.census import Census, take_census
 from sessiontail.errors import SessiontailError
 from sessiontail.peers.settings import NAMES, read_peers
 from sessiontail.pipeline.sources import Sources

@@ -6,10 +6,10 @@ import click
 from sessiontail import timestamps
 from sessiontail.cli import completion, options, reports
 from sessiontail.cli.output import say, say_json
-from sessiontail.drivers.catalog import Catalog
+from sessiontail.drivers.look.sessions import Catalog
+from sessiontail.drivers.look.show import markdown
 from sessiontail.drivers.selection import find_session
 from sessiontail.drivers.standing import standings
-from sessiontail.drivers.transcript import markdown
 from sessiontail.errors import SessiontailError
 from sessiontail.ledger import open_ledger
 from sessiontail.settings.profile import Profile

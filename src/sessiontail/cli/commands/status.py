@@ -6,7 +6,7 @@ import click
 
 from sessiontail.cli import options, reports
 from sessiontail.cli.output import count, say, say_json
-from sessiontail.drivers.status import status
+from sessiontail.drivers.look.status import status
 from sessiontail.ledger import open_ledger
 from sessiontail.settings.profile import Profile
 

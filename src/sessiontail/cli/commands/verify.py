@@ -4,10 +4,10 @@ import click
 
 from sessiontail.cli import options, reports
 from sessiontail.cli.output import confirm, count, progress, say, say_json
+from sessiontail.drivers.correct.verify import Difference, Findings, doubt, verify
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.selection import Selection
 from sessiontail.drivers.standing import standings
-from sessiontail.drivers.verifying import Difference, Findings, doubt, verify
 from sessiontail.errors import SessiontailError, SettingsError
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.settings.profile import Profile

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from sessiontail.cli import options
-from sessiontail.drivers.service import serve
+from sessiontail.drivers.retain.watch import serve
 from sessiontail.settings.profile import Profile
 
 

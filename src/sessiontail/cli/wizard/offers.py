@@ -3,11 +3,11 @@
 from sessiontail.cli.commands import backfill, service
 from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, confirm
-from sessiontail.drivers import servers
-from sessiontail.drivers.backlog import Scope
 from sessiontail.drivers.doctor import running
 from sessiontail.drivers.heartbeat import listen
+from sessiontail.drivers.retain.backlog import Scope
 from sessiontail.drivers.selection import Selection
+from sessiontail.drivers.set_up import servers
 from sessiontail.pipeline.sources import Sources
 from sessiontail.settings.profile import Profile
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, enter
-from sessiontail.drivers import servers
+from sessiontail.drivers.set_up import servers
 from sessiontail.errors import SessiontailError, SettingsError
 from sessiontail.hindsight.errors import ServerError, UnauthorizedError
 from sessiontail.peers.settings.peer import Places

@@ -8,8 +8,8 @@ from typing import Any
 from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, confirm, enter
 from sessiontail.cli.wizard.server import settle_server
-from sessiontail.drivers import servers
 from sessiontail.drivers.heartbeat import listen
+from sessiontail.drivers.set_up import servers
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.settings import starter

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sessiontail.drivers import servers
-from sessiontail.drivers.census import Census
 from sessiontail.drivers.doctor.finding import Finding, failure
 from sessiontail.drivers.heartbeat import Heartbeat
+from sessiontail.drivers.set_up import servers
+from sessiontail.drivers.set_up.census import Census
 from sessiontail.errors import LedgerError
 from sessiontail.ledger import database
 from sessiontail.pipeline.sources import Sources

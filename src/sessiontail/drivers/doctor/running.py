@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 
-from sessiontail.drivers import servers
 from sessiontail.drivers.doctor.finding import Finding, failure
 from sessiontail.drivers.heartbeat import Heartbeat
+from sessiontail.drivers.set_up import servers
 from sessiontail.errors import SessiontailError
 from sessiontail.harnesses.registry import BUILT_IN
 from sessiontail.host import environment

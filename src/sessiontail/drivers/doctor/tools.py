@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sessiontail.drivers.census import Census
 from sessiontail.drivers.doctor.finding import Finding, failure
+from sessiontail.drivers.set_up.census import Census
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings import read_peers
 from sessiontail.peers.settings.peer import Peer

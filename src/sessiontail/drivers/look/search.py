@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-from sessiontail.drivers.catalog import Catalog
+from sessiontail.drivers.look.sessions import Catalog
 from sessiontail.drivers.selection import Selection
 from sessiontail.drivers.standing import standings
 from sessiontail.ledger import Ledger

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from sessiontail.drivers.backlog import Backlog, Entry, Progress, read_files
-from sessiontail.drivers.choosing import Waiting, run_errands, sent, trial
+from sessiontail.drivers.correct.targets import Waiting, run_errands, sent, trial
+from sessiontail.drivers.retain.backlog import Backlog, Entry, Progress, read_files
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.foreign import signs
 from sessiontail.ledger import Ledger, open_ledger

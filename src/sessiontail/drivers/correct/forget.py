@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.backlog import Backlog, Progress, Scope, gather
-from sessiontail.drivers.choosing import Waiting, enrolled, run_errands, trial
+from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, trial
 from sessiontail.drivers.delivering import Outcome, deliver
+from sessiontail.drivers.retain.backlog import Backlog, Progress, Scope, gather
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.predecessors import copies_by_peers

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.backlog import Progress, read_files
 from sessiontail.drivers.delivering import await_errands
+from sessiontail.drivers.retain.backlog import Progress, read_files
 from sessiontail.drivers.selection import Selection, with_subagents
 from sessiontail.flusher.flusher import connect
 from sessiontail.hindsight.errors import ServerError

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from sessiontail.drivers.heartbeat import Heartbeat, beat, sole_service
-from sessiontail.drivers.sending import Sender
+from sessiontail.drivers.retain.sender import Sender
 from sessiontail.errors import SettingsError
 from sessiontail.host.notify import Notifier
 from sessiontail.ledger import Ledger, open_ledger

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.backlog import Progress, read_files
-from sessiontail.drivers.choosing import Waiting, enrolled, run_errands, sent, trial
+from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, sent, trial
+from sessiontail.drivers.retain.backlog import Progress, read_files
 from sessiontail.drivers.selection import Selection, find_session
 from sessiontail.errors import SettingsError
 from sessiontail.ledger import open_ledger

@@ -1,0 +1,1 @@
+"""`mark`, `forget`, `restore`, `resend` and `verify`."""

@@ -1,0 +1,1 @@
+"""`status`, `sessions`, `show`, `search`, `recall` and `reflect`. None of them writes."""

@@ -1,0 +1,1 @@
+"""`watch`, `backfill` and `preview`."""

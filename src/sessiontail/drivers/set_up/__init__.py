@@ -1,0 +1,1 @@
+"""`setup` and `config`, and what `doctor` shares with them."""
