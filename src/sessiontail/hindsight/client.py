@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from sessiontail.hindsight import wire
-from sessiontail.hindsight.asking import Question, Recalled, Reflection
 from sessiontail.hindsight.catalogue import Catalogue
 from sessiontail.hindsight.errors import AbsentError, RefusedError, RejectedError
+from sessiontail.hindsight.questions import Question, Recalled, Reflection
 from sessiontail.hindsight.transport import Transport
 
 OLDEST_VERSION = (0, 10, 0)  # earlier ones lose text or double it

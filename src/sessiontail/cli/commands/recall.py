@@ -3,16 +3,16 @@ from typing import Any
 import click
 
 from sessiontail import timestamps
-from sessiontail.cli import asking, options
+from sessiontail.cli import options, recalling
 from sessiontail.cli.output import complain, headline, paragraph, say, say_json
 from sessiontail.drivers.look.recall import memories
-from sessiontail.hindsight.asking import Question
 from sessiontail.hindsight.client import Client
+from sessiontail.hindsight.questions import Question
 from sessiontail.settings.profile import Profile
 
 
 @click.command("recall", cls=options.QueryCommand)
-@asking.with_question
+@recalling.with_question
 @options.json_option
 @options.with_profile
 def command(profile: Profile, question: Question, as_json: bool) -> None:
@@ -25,7 +25,7 @@ def command(profile: Profile, question: Question, as_json: bool) -> None:
     Example:
       sessiontail recall how do we store money --tag project:shop
     """
-    answers = asking.ask_here(profile, question, Client.recall)
+    answers = recalling.ask_here(profile, question, Client.recall)
     found = memories(answers.by_bank)
     for number, memory in enumerate(found):
         if as_json:
@@ -36,7 +36,7 @@ def command(profile: Profile, question: Question, as_json: bool) -> None:
         _say_memory(memory)
     if answers.by_bank and not found:
         complain(f"No memory of that in {', '.join(answers.by_bank)}.")
-    asking.conclude(answers)
+    recalling.conclude(answers)
 
 
 def _say_memory(memory: dict[str, Any]) -> None:
@@ -44,4 +44,4 @@ def _say_memory(memory: dict[str, Any]) -> None:
     day = timestamps.local(memory["mentioned_at"])[:10]
     facts = [day, memory["type"], f"bank {memory['bank']}", memory["context"]]
     headline("  " + ", ".join(filter(None, facts)))
-    asking.say_sessions(memory["document_ids"])
+    recalling.say_sessions(memory["document_ids"])

@@ -1,14 +1,14 @@
 import click
 
-from sessiontail.cli import asking, options
+from sessiontail.cli import options, recalling
 from sessiontail.cli.output import say, say_json
-from sessiontail.hindsight.asking import Question
 from sessiontail.hindsight.client import Client
+from sessiontail.hindsight.questions import Question
 from sessiontail.settings.profile import Profile
 
 
 @click.command("reflect", cls=options.QueryCommand)
-@asking.with_question
+@recalling.with_question
 @click.option(
     "--context",
     type=options.valid_text,
@@ -29,7 +29,7 @@ def command(profile: Profile, question: Question, context: str | None, as_json: 
     """
     if context:  # the API's own `context` is deprecated in favour of this
         question.query += f"\n\nContext: {context}"
-    answers = asking.ask_here(profile, question, Client.reflect)
+    answers = recalling.ask_here(profile, question, Client.reflect)
     for number, (bank, answer) in enumerate(answers.by_bank.items()):
         if as_json:
             say_json({"bank": bank, "text": answer.text, "document_ids": answer.documents})
@@ -39,5 +39,5 @@ def command(profile: Profile, question: Question, context: str | None, as_json: 
         if len(answers.by_bank) > 1:
             say(f"# Bank {bank}\n", bold=True)
         say(answer.text.strip())
-        asking.say_sessions(answer.documents)
-    asking.conclude(answers)
+        recalling.say_sessions(answer.documents)
+    recalling.conclude(answers)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from sessiontail import timestamps
 from sessiontail.flusher.flusher import connect
-from sessiontail.hindsight.asking import Question, Recalled
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import ServerError, UnavailableError
+from sessiontail.hindsight.questions import Question, Recalled
 from sessiontail.host.git import project_name
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources

@@ -11,8 +11,8 @@ from sessiontail.cli import options
 from sessiontail.cli.output import complain, count, say
 from sessiontail.drivers.look.recall import Answer, Answers, ask
 from sessiontail.errors import SessiontailError, SettingsError
-from sessiontail.hindsight.asking import Question
 from sessiontail.hindsight.client import Client
+from sessiontail.hindsight.questions import Question
 from sessiontail.settings.profile import Profile
 
 _MOST_SESSIONS = 3
