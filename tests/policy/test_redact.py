@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sessiontail.policy.redact import Redactor
-from sessiontail.policy.secret_vendors import VENDORS
+from sessiontail.policy.secrets.vendors import VENDORS
 
 redact = Redactor().redact
 seeded = settings(derandomize=True, deadline=None, database=None)

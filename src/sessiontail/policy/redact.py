@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import re2
 
-from sessiontail.policy.secret_rules import RULES, Rule
-from sessiontail.policy.secret_values import bare_value
+from sessiontail.policy.secrets.rules import RULES, Rule
+from sessiontail.policy.secrets.values import bare_value
 from sessiontail.regex import regex
 
 _CUSTOM, _OWN_KEY = "custom", "hindsight-key"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sessiontail.policy import secret_syntax as s
-from sessiontail.policy.secret_values import (
+from sessiontail.policy.secrets import syntax as s
+from sessiontail.policy.secrets.values import (
     is_key,
     is_opaque,
     is_password,
@@ -13,7 +13,7 @@ from sessiontail.policy.secret_values import (
     is_token,
     is_unquoted_password,
 )
-from sessiontail.policy.secret_vendors import VENDORS
+from sessiontail.policy.secrets.vendors import VENDORS
 
 Test = Callable[[str], bool]
 

@@ -1,0 +1,1 @@
+"""What a secret looks like. `policy.redact` applies it."""
