@@ -12,7 +12,7 @@ from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import text_of
 from sessiontail.harnesses.pi import PiParser, agent_folder, folder_from, has_header
-from sessiontail.harnesses.pi_entries import Block, Body, Entry, session_named
+from sessiontail.harnesses.pi.entries import Block, Body, Entry, session_named
 from sessiontail.model import Event, Parent, Part, Session
 
 _ASSIGNMENT = "Complete assignment thoroughly:\n\n"

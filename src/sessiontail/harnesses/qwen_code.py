@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Adapter, Parser
-from sessiontail.harnesses.gemini_parts import (
+from sessiontail.harnesses.gemini_cli.parts import (
     SUMMARY_REPLY,
     Content,
     Response,

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Parser
 from sessiontail.harnesses.gemini_cli.header import Header, imported_from, session_of
+from sessiontail.harnesses.gemini_cli.parts import SUMMARY_TAG, summary_key, texts_of
 from sessiontail.harnesses.gemini_cli.turns import Piece, Turn, pieces_of, subagents_of
-from sessiontail.harnesses.gemini_parts import SUMMARY_TAG, summary_key, texts_of
 from sessiontail.model import Event, Inherited, Kind, Message, Parent, Part, Session
 from sessiontail.timestamps import EPOCH, normal
 

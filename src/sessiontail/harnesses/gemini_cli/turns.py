@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from sessiontail.harnesses.gemini_parts import (
+from sessiontail.harnesses.gemini_cli.parts import (
     ATTACHMENTS,
     SUMMARY_REPLY,
     Block,

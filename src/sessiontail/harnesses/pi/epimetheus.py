@@ -3,7 +3,7 @@
 import msgspec
 
 from sessiontail import timestamps
-from sessiontail.harnesses.pi_entries import Entry
+from sessiontail.harnesses.pi.entries import Entry
 from sessiontail.model import Wish
 
 

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter, Parser
 from sessiontail.harnesses.decode import MALFORMED, text_of
-from sessiontail.harnesses.epimetheus import epimetheus_wish
-from sessiontail.harnesses.pi_entries import (
+from sessiontail.harnesses.pi.entries import (
     Block,
     Body,
     Entry,
@@ -21,6 +20,7 @@ from sessiontail.harnesses.pi_entries import (
     session_named,
     type_of,
 )
+from sessiontail.harnesses.pi.epimetheus import epimetheus_wish
 from sessiontail.model import Event, Inherited, Message, Parent, Part, Session
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
