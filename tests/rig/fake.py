@@ -73,6 +73,9 @@ class FakeHindsight(WebServer):
                 return Response()
             case "GET", "documents", id if id in self.banks[bank]:
                 return Response(200, self._document(bank, id))
+            case "DELETE", "documents", id if id in self.banks[bank]:
+                del self.banks[bank][id]
+                return Response()
             case "GET", "documents":
                 return Response(200, self._page(bank, query))
             case "GET", "config":
