@@ -4,12 +4,17 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 # Half an emoji, a NaN or a stray byte is enough for one of these, even beside real words.
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+# In a union with a record's type, it lets a line that is other JSON be skipped, not reported.
+NotAnObject = list[msgspec.Raw] | str | float | bool | None
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+Shape = TypeVar("Shape")
 
 _MOST_FALSE_STARTS = 200  # bounds the work that one damaged line can cause
 _lenient = json.JSONDecoder(
@@ -83,3 +88,15 @@ def text_of(content: msgspec.Raw) -> str:
     blocks = value if isinstance(value, list) else [value]
     texts = (block.text if isinstance(block, _TextBlock) else block for block in blocks)
     return "\n".join(text for text in texts if isinstance(text, str) and text)
+
+
+def if_fits(data: str | bytes | msgspec.Raw, shape: type[Shape]) -> Shape | None:
+    """Decode what may be missing, half written or of another shape."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except MALFORMED:
+        return None
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter
-from sessiontail.harnesses.decode import text_of
+from sessiontail.harnesses.decode import as_text, text_of
 from sessiontail.harnesses.pi import PiParser, agent_folder, folder_from, has_header
 from sessiontail.harnesses.pi.entries import Block, Body, Entry, session_named
 from sessiontail.model import Event, Parent, Part, Session
@@ -113,8 +113,7 @@ class OmpParser(PiParser):
         if block.name == "yield" and isinstance(block.arguments, dict):
             values = map(block.arguments.get, ("data", "result", "error"))
             if (value := next((v for v in values if v not in (None, "", {})), None)) is not None:
-                text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-                return Part("assistant", text)
+                return Part("assistant", as_text(value))
         return super()._call(block)
 
 

@@ -9,10 +9,11 @@ from typing import Any
 from zlib import crc32
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Adapter, Parser
+from sessiontail.harnesses.decode import NotAnObject
 from sessiontail.harnesses.gemini_cli.parts import (
     SUMMARY_REPLY,
     Content,
@@ -85,7 +86,7 @@ class _State(Struct):
     inherited_title: int | None = None  # its checksum
 
 
-_kind = msgspec.json.Decoder(_Kind | list[Raw] | str | float | bool | None)
+_kind = msgspec.json.Decoder(_Kind | NotAnObject)
 _record = msgspec.json.Decoder(_Record)
 
 

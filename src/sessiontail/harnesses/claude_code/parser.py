@@ -1,6 +1,5 @@
 """Takes each record to the step that deals with it, and names the session of what comes out."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, ValidationError, field
@@ -15,10 +14,9 @@ from sessiontail.harnesses.claude_code.queued import Queue
 from sessiontail.harnesses.claude_code.records import Entry, Record
 from sessiontail.harnesses.claude_code.subagents import Subagents, SubagentState
 from sessiontail.harnesses.claude_code.titles import Titles, TitleState
-from sessiontail.harnesses.decode import text_of
+from sessiontail.harnesses.decode import UUID, text_of
 from sessiontail.model import Event, Inherited, Message, Parent, Session
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HINDSIGHT_CALL_ENDS = "Respond with ONLY the JSON, no markdown formatting."
 
 
@@ -46,7 +44,7 @@ class ClaudeCodeParser(Parser[State]):
     def __init__(self, file: SessionFile, saved: bytes | None = None) -> None:
         super().__init__(file, saved)
         # Copies may keep their parent's id, so the name knows best, whatever was added to it.
-        named = _UUID.search(file.path.name)
+        named = UUID.search(file.path.name)
         self._named_id = named[0] if named else None
         self._queue = Queue()
         self._commands = Commands()

@@ -1,14 +1,10 @@
 """The fields of Claude Code's records that matter to us."""
 
-from typing import TypeVar
-
 import msgspec
 from msgspec import Raw, Struct
 
-from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.harnesses.decode import if_fits
 from sessiontail.model import Part
-
-T = TypeVar("T")
 
 
 class Block(Struct, gc=False):
@@ -141,11 +137,3 @@ def version_in(line: bytes) -> str | None:
 def blocks(record: Record) -> list[Block]:
     content = record.message.content if record.message else None
     return [Block("text", content)] if isinstance(content, str) else content or []
-
-
-def if_fits(data: bytes | Raw, shape: type[T]) -> T | None:
-    """Decode what may be missing, half written or of another shape."""
-    try:
-        return msgspec.json.decode(data, type=shape)
-    except MALFORMED:
-        return None

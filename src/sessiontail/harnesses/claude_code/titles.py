@@ -6,7 +6,7 @@ import re
 from msgspec import Struct
 
 from sessiontail.harnesses.adapter import SessionFile
-from sessiontail.harnesses.claude_code.records import if_fits
+from sessiontail.harnesses.decode import if_fits
 
 _MADE_FROM_PARENT = re.compile(r"\((?:Branch|Fork)(?: \d+)?\)$")
 

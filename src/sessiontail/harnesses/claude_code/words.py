@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from sessiontail.harnesses.claude_code.records import Block, Record, blocks, if_fits
-from sessiontail.harnesses.decode import text_of
+from sessiontail.harnesses.claude_code.records import Block, Record, blocks
+from sessiontail.harnesses.decode import if_fits, text_of
 from sessiontail.model import Kind, Part
 
 _REPORT_TAGS = "(?:task|bash|agent)-notification|(?:teammate|agent|cross-session)-message"

@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from sessiontail.harnesses.codex import prompts
-from sessiontail.harnesses.codex.records import Compaction, Item, embedded, joined
-from sessiontail.harnesses.decode import text_of
+from sessiontail.harnesses.codex.records import Compaction, Item, joined
+from sessiontail.harnesses.decode import if_fits, text_of
 from sessiontail.model import Kind, Part
 
 Sort = Literal["user", "reply", "commentary", "reasoning", "call", "result", "mail", "summary"]
@@ -79,7 +79,7 @@ def result(item: Item, tool: str | None, wanted: bool) -> Said:
         part = Part("user", words)
     else:
         text = text_of(item.output) if wanted else ""
-        wrapped = embedded(text, _ShellOutput) if text.startswith('{"output":') else None
+        wrapped = if_fits(text, _ShellOutput) if text.startswith('{"output":') else None
         part = Part("tool_result", wrapped.output if wrapped else text, tool)
     return Said("result", item.call_id or item.type, item.id, [part])
 
@@ -88,7 +88,7 @@ def _arguments(item: Item) -> object:
     arguments = item.arguments
     if arguments is None:
         return item.input or item.action or item.revised_prompt
-    if isinstance(arguments, str) and (fields := embedded(arguments, dict)) is not None:
+    if isinstance(arguments, str) and (fields := if_fits(arguments, dict)) is not None:
         if str(fields.get("message")).startswith(_ENCRYPTED):
             del fields["message"]
         return fields

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sessiontail.harnesses.adapter import SessionFile
-from sessiontail.harnesses.codex.records import embedded
+from sessiontail.harnesses.decode import if_fits
 
 FOLDERS = ("sessions", "archived_sessions")
 
@@ -26,7 +26,7 @@ def _latest(index: bytes, thread: str) -> str | None:
     while (found := index.rfind(f'"{thread}"'.encode(), 0, end)) >= 0:
         start, stop = index.rfind(b"\n", 0, found) + 1, index.find(b"\n", found)
         line = index[start:stop] if stop >= 0 else index[start:]
-        entry = embedded(line.decode("utf-8-sig", "replace"), _Entry)
+        entry = if_fits(line.decode("utf-8-sig", "replace"), _Entry)
         if entry and entry.id == thread:
             return entry.thread_name
         end = start

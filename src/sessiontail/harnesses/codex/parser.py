@@ -13,7 +13,8 @@ from sessiontail.harnesses.codex import items, names, prompts, records, thread
 from sessiontail.harnesses.codex.items import Said
 from sessiontail.harnesses.codex.keys import Keys
 from sessiontail.harnesses.codex.records import Envelope, Item
-from sessiontail.harnesses.codex.thread import UUID, Thread
+from sessiontail.harnesses.codex.thread import Thread
+from sessiontail.harnesses.decode import UUID
 from sessiontail.model import Event, Inherited, Message, Parent, Session
 from sessiontail.timestamps import EPOCH
 

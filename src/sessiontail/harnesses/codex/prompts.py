@@ -4,7 +4,8 @@ import re
 
 from msgspec import Struct
 
-from sessiontail.harnesses.codex.records import Item, embedded
+from sessiontail.harnesses.codex.records import Item
+from sessiontail.harnesses.decode import if_fits
 from sessiontail.model import Kind, Part
 
 SUMMARY_PREAMBLE = "Another language model started to solve this problem"
@@ -58,7 +59,7 @@ def parts(item: Item, speaker: Kind) -> list[Part]:
 
 def answers(output: str) -> str:
     """What the user chose or typed, from the result of `request_user_input`."""
-    choices = embedded(output, _Choices)
+    choices = if_fits(output, _Choices)
     chosen = choices.answers.values() if choices else ()
     return "\n".join(text.removeprefix("user_note: ") for one in chosen for text in one.answers)
 
@@ -71,11 +72,11 @@ def cwd(text: str) -> str | None:
 
 def _own_words(text: str, kind: object) -> str:
     if text.startswith("<send_user_message_question_reply>"):
-        replies = embedded(_inside(text, "send_user_message_question_reply"), list[_Reply])
+        replies = if_fits(_inside(text, "send_user_message_question_reply"), list[_Reply])
         return "\n".join(reply.answer for reply in replies) if replies else text
     if text.startswith('<codex_internal_context source="user_goal">'):
         goal = _GOAL.search(text)
-        return (embedded(goal[1], str) if goal else None) or ""
+        return (if_fits(goal[1], str) if goal else None) or ""
     if kind == "unknown":
         text = _without_injected(text)
     elif kind not in ("user.text", "user.answered_question"):

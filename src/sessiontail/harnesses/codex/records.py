@@ -1,13 +1,9 @@
 """The fields of a rollout's records that are read. Bulky ones stay raw or go unnamed."""
 
-from typing import TypeVar
-
 import msgspec
 from msgspec import Raw, Struct, field
 
-from sessiontail.harnesses.decode import MALFORMED
-
-T = TypeVar("T")
+from sessiontail.harnesses.decode import NotAnObject
 
 
 class Envelope(Struct, gc=False):
@@ -96,7 +92,7 @@ CALLS = frozenset(
 RESULTS = frozenset({"function_call_output", "custom_tool_call_output"})
 _KNOWN = CALLS | RESULTS | {"message", "agent_message", "reasoning"}
 
-envelope = msgspec.json.Decoder(Envelope | list[Raw] | str | float | bool | None).decode
+envelope = msgspec.json.Decoder(Envelope | NotAnObject).decode
 header = msgspec.json.Decoder(Header).decode
 notice = msgspec.json.Decoder(Notice).decode
 compaction = msgspec.json.Decoder(Compaction).decode
@@ -120,14 +116,6 @@ def is_compaction_output(line: Envelope) -> bool:
     """A summary dressed as a reply. The `compacted` line after it has the same text."""
     marks = _marks(line.metadata) if line.metadata else None
     return bool(marks and marks.compaction_output)
-
-
-def embedded(text: str | bytes, shape: type[T]) -> T | None:
-    """JSON that was written inside a string, and so may be anything else."""
-    try:
-        return msgspec.json.decode(text, type=shape)
-    except MALFORMED:
-        return None
 
 
 def joined(blocks: list[Block] | None) -> str:

@@ -1,15 +1,13 @@
 """What a rollout's headers say of its thread, and which of its lines are an ancestor's."""
 
-import re
 from pathlib import PurePath
 
 from msgspec import Struct
 
 from sessiontail import timestamps
 from sessiontail.harnesses.codex.records import Header
+from sessiontail.harnesses.decode import UUID
 from sessiontail.model import Parent, Session
-
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _MOST_ANCESTORS = 16
 _UPKEEP = {

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from zlib import crc32
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Parser, SessionFile
 from sessiontail.harnesses.copilot_cli import events, workspace
+from sessiontail.harnesses.decode import NotAnObject
 from sessiontail.model import Event, Inherited, Message, Parent, Part, Session
 from sessiontail.timestamps import EPOCH, normal
 
@@ -31,7 +32,7 @@ class _State(Struct):
     thought: int | None = None  # the last one's checksum: some releases write it twice
 
 
-_event = msgspec.json.Decoder(events.Envelope | list[Raw] | str | float | bool | None)
+_event = msgspec.json.Decoder(events.Envelope | NotAnObject)
 
 
 class CopilotParser(Parser[_State]):

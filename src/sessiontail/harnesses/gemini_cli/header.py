@@ -1,15 +1,13 @@
 """Where a session belongs. The header says little of it, and the files nearby say the rest."""
 
 import re
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import PurePath
 
-import msgspec
 from msgspec import Struct
 
 from sessiontail.harnesses.adapter import SessionFile
-from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.harnesses.decode import if_fits
 from sessiontail.harnesses.gemini_cli.turns import Turn
 from sessiontail.model import PARTIAL, Parent, Session
 
@@ -65,8 +63,7 @@ def _cwd(file: SessionFile, project: PurePath, header: Header) -> str | None:
     if root := _root_of(file, project):
         return root
     known = list(header.directories or ())
-    with suppress(*MALFORMED):
-        index = file.sidecar(project.parent.parent / "projects.json")
-        known += msgspec.json.decode(index, type=_Index).projects
+    if index := if_fits(file.sidecar(project.parent.parent / "projects.json"), _Index):
+        known += index.projects
     matching = (cwd for cwd in known if sha256(cwd.encode()).hexdigest() == header.project_hash)
     return next(matching, None)

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
 from sessiontail.harnesses.adapter import Parser
+from sessiontail.harnesses.decode import NotAnObject
 from sessiontail.harnesses.gemini_cli.header import Header, imported_from, session_of
 from sessiontail.harnesses.gemini_cli.parts import SUMMARY_TAG, summary_key, texts_of
 from sessiontail.harnesses.gemini_cli.turns import Piece, Turn, pieces_of, subagents_of
@@ -42,7 +43,7 @@ class _State(Struct):
     last_prompt: int | None = None  # its checksum
 
 
-_record = msgspec.json.Decoder(_Record | list[Raw] | str | float | bool | None)
+_record = msgspec.json.Decoder(_Record | NotAnObject)
 _update = msgspec.json.Decoder(_Update)
 _header = msgspec.json.Decoder(Header)
 _turn = msgspec.json.Decoder(Turn)

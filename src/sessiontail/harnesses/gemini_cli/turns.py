@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
+from sessiontail.harnesses.decode import as_text
 from sessiontail.harnesses.gemini_cli.parts import (
     ATTACHMENTS,
     SUMMARY_REPLY,
@@ -146,8 +147,7 @@ def _call(call: _ToolCall) -> Part:
     conclusion = call.args  # in a shape that the subagent's definition chooses
     while isinstance(conclusion, dict) and len(conclusion) == 1:
         [conclusion] = conclusion.values()
-    text = conclusion if isinstance(conclusion, str) else msgspec.json.encode(conclusion).decode()
-    return Part("assistant", text)
+    return Part("assistant", as_text(conclusion))
 
 
 def _result(call: _ToolCall, wanted: bool) -> list[Part]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import msgspec
 
 from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import SessionFile
-from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.harnesses.decode import if_fits
 
 FACTS = "MEMORY.md"
 _MARKERS = ("remember.json", "pi-remember.json")
@@ -46,9 +45,8 @@ def store_of(file: SessionFile) -> Store:
 
 
 def _check_version(marker: str, data: bytes) -> None:
-    with suppress(*MALFORMED):
-        if msgspec.json.decode(data, type=_Marker).version > _NEWEST_VERSION:
-            raise UnreadableError(f"{marker} names a newer kind of store; upgrade sessiontail")
+    if (found := if_fits(data, _Marker)) and found.version > _NEWEST_VERSION:
+        raise UnreadableError(f"{marker} names a newer kind of store; upgrade sessiontail")
 
 
 def _cwd(file: SessionFile, folder: PurePath) -> str | None:
@@ -66,13 +64,12 @@ def _claude_paths(file: SessionFile, project: PurePath) -> Iterator[str]:
     """From the sessions beside the memory folder, and from the settings, which outlast them."""
     sessions = [path for path in file.listing(project) if path.suffix == ".jsonl"]
     for session in sessions[:_MOST_SESSIONS]:
-        if found := _CWD.search(file.sidecar(session)):
-            with suppress(*MALFORMED):
-                yield msgspec.json.decode(found[1])
+        if (found := _CWD.search(file.sidecar(session))) and (cwd := if_fits(found[1], str)):
+            yield cwd
     root = project.parent.parent
     for settings in (root / ".claude.json", root.parent / ".claude.json"):
-        with suppress(*MALFORMED):
-            yield from msgspec.json.decode(file.sidecar(settings), type=_ClaudeSettings).projects
+        if known := if_fits(file.sidecar(settings), _ClaudeSettings):
+            yield from known.projects
 
 
 def _is_mangled_as(path: str, name: str) -> bool:

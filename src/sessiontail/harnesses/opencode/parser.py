@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from sessiontail.harnesses.adapter import Parser
+from sessiontail.harnesses.decode import NotAnObject
 from sessiontail.model import Event, Kind, Message, Parent, Part, Session
 from sessiontail.timestamps import EPOCH, normal
 
@@ -86,7 +87,7 @@ class _State(Struct):
     version: str | None = None
 
 
-_row = msgspec.json.Decoder(_Row | list[Raw] | str | float | bool | None)
+_row = msgspec.json.Decoder(_Row | NotAnObject)
 _typed = msgspec.json.Decoder(_Typed)
 _text = msgspec.json.Decoder(_Text)
 _tool = msgspec.json.Decoder(_Tool)

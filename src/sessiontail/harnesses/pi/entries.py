@@ -1,5 +1,6 @@
 """The shape of pi's entries, which omp shares, and how a header names another session."""
 
+import codecs
 import re
 from pathlib import PureWindowsPath
 
@@ -7,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sessiontail.harnesses.adapter import SessionFile
-from sessiontail.harnesses.decode import MALFORMED
+from sessiontail.harnesses.decode import if_fits
 
 _DATED_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+?)(?:\.jsonl)?")
 _HEADER_WITHIN = 5  # lines
@@ -109,11 +110,7 @@ def session_named(reference: str, file: SessionFile) -> str:
 
 
 def _header_id(start: bytes) -> str | None:
-    for line in start.removeprefix(b"\xef\xbb\xbf").split(b"\n", _HEADER_WITHIN)[:_HEADER_WITHIN]:
-        try:
-            entry = decode_entry(line)
-        except MALFORMED:
-            continue
-        if entry.type == "session":
+    for line in start.removeprefix(codecs.BOM_UTF8).split(b"\n", _HEADER_WITHIN)[:_HEADER_WITHIN]:
+        if (entry := if_fits(line, Entry)) and entry.type == "session":
             return entry.id
     return None
