@@ -35,6 +35,13 @@ def printable(path: PurePath) -> PurePath:
     return type(path)(str(path).encode(errors="replace").decode())
 
 
+def remember(recent: dict[str, str], key: str, value: str, most: int = 64) -> None:
+    """Keeps a parser's state small: a call may never get the result that would remove it."""
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]
+
+
 class Parser(ABC, Generic[State]):
     """Turns one file's records into events, the same ones wherever reading was paused.
 
@@ -70,8 +77,8 @@ class Parser(ABC, Generic[State]):
 
     @property
     def harness_version(self) -> str | None:
-        """The release that wrote the latest record, where the file says."""
-        return None
+        """The release that wrote the latest record, if the state keeps it as `version`."""
+        return getattr(self.state, "version", None)
 
     def save(self) -> bytes:
         return msgspec.json.encode(self.state)

@@ -120,10 +120,6 @@ class QwenParser(Parser[_State]):
         message = Message(session, keys, at, parts)
         return (message, Inherited(line.forked_from.session_id)) if line.forked_from else (message,)
 
-    @property
-    def harness_version(self) -> str | None:
-        return self.state.version
-
     def _parts(self, line: _Record, payload: _Payload, at: str) -> list[Part]:
         if line.type == "system":
             return _summary(payload) or _command(payload)

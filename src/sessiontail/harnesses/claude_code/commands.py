@@ -40,9 +40,8 @@ class Commands:
         """Take text that the harness wrote after the command."""
         if text.startswith(_OUTPUT):
             self._printed = True
-            if (
-                not self._has_arguments
-            ):  # with them it may print and still get a reply, as /plan does
+            # With arguments it may print and still get a reply, as /plan does.
+            if not self._has_arguments:
                 self.held = None
         elif not text.startswith(("<local-command-caveat>", "Caveat:")):
             self._expanded = True

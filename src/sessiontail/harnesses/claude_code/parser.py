@@ -55,10 +55,6 @@ class ClaudeCodeParser(Parser[State]):
         self._sessions: dict[tuple[str | None, ...], Session] = {}
 
     @property
-    def harness_version(self) -> str | None:
-        return self.state.version
-
-    @property
     def holding(self) -> bool:
         steps = (self._commands, self._second_keys, self._lineage, self._subagents)
         return any(step.held for step in steps) or bool(self._queue.waiting) or self._titles.holding

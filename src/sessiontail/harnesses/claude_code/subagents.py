@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from sessiontail.harnesses.adapter import SessionFile
+from sessiontail.harnesses.adapter import SessionFile, remember
 from sessiontail.harnesses.claude_code.records import Entry, Record
-from sessiontail.harnesses.claude_code.words import remember
 from sessiontail.harnesses.decode import if_fits
 from sessiontail.model import Message, Parent, Part, Session
 

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from sessiontail.harnesses.adapter import remember
 from sessiontail.harnesses.claude_code.records import Block, Record, blocks
 from sessiontail.harnesses.decode import if_fits, text_of
 from sessiontail.model import Kind, Part
@@ -32,7 +33,6 @@ _AFTER_REASON = "\n\nNote: The user's next message may contain"
 _CANNED_REASON = "The user wants to clarify these questions"
 
 _REPORTING_TOOLS = ("SendMessage", "SubagentHandback")
-_MOST_OPEN_CALLS = 64
 
 
 class _Annotation(Struct):
@@ -78,7 +78,7 @@ def of_assistant(record: Record, open_calls: dict[str, str]) -> list[Part]:
         if block.type == "tool_use":
             parts.append(_report(record, block) or Part("tool_call", "", block.name, block.input))
             if block.id and block.name:
-                remember(open_calls, block.id, block.name, _MOST_OPEN_CALLS)
+                remember(open_calls, block.id, block.name)
         elif block.thinking:
             parts.append(Part("thinking", block.thinking))
         elif block.type == "text" and block.text:
@@ -106,12 +106,6 @@ def of_user(record: Record, open_calls: dict[str, str], wants_results: bool) -> 
     if text and not (parts and text == "Tool loaded."):
         parts += _prompt(record, text)
     return parts
-
-
-def remember(recent: dict[str, str], key: str, value: str, most: int) -> None:
-    recent[key] = value
-    if len(recent) > most:
-        del recent[next(iter(recent))]
 
 
 def _prompt(record: Record, text: str) -> list[Part]:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sessiontail import timestamps
-from sessiontail.harnesses.adapter import Parser
+from sessiontail.harnesses.adapter import Parser, remember
 from sessiontail.harnesses.codex import items, names, prompts, records, thread
 from sessiontail.harnesses.codex.items import Said
 from sessiontail.harnesses.codex.keys import Keys
@@ -18,7 +18,6 @@ from sessiontail.harnesses.decode import UUID
 from sessiontail.model import Event, Inherited, Message, Parent, Session
 from sessiontail.timestamps import EPOCH
 
-_MOST_OPEN_CALLS = 64
 _PAUSE_SECONDS = 2
 
 
@@ -106,7 +105,7 @@ class CodexParser(Parser[State]):
         author = own.author(turn, line.ordinal)
         if item.type in records.CALLS:
             said = items.call(item)
-            self._open(said)
+            remember(state.calls, said.identity, items.answering_tool(said.parts[0]))
         elif item.type in records.RESULTS:
             tool = state.calls.get(item.call_id or item.type)
             said = items.result(item, tool, self.file.wants_tool_results)
@@ -174,12 +173,6 @@ class CodexParser(Parser[State]):
         state.past_copy = True
         state.keys.apart |= before_prompt
         return [Inherited(own.ancestors[0])] if copy_ends_here else []
-
-    def _open(self, call: Said) -> None:
-        calls = self.state.calls
-        calls[call.identity] = items.answering_tool(call.parts[0])
-        if len(calls) > _MOST_OPEN_CALLS:
-            del calls[next(iter(calls))]
 
     def _thread(self) -> Thread | None:
         if self.state.thread is None and (own := thread.named_by(self.file.path)):

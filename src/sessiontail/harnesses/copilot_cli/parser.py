@@ -12,13 +12,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessiontail.harnesses.adapter import Parser, SessionFile
+from sessiontail.harnesses.adapter import Parser, SessionFile, remember
 from sessiontail.harnesses.copilot_cli import events, workspace
 from sessiontail.harnesses.decode import NotAnObject
 from sessiontail.model import Event, Inherited, Message, Parent, Part, Session
 from sessiontail.timestamps import EPOCH, normal
 
-_MOST_REMEMBERED = 64  # open calls, and subagents
 _FORKED_FROM = re.compile(r"Forked from .*?([0-9a-f-]{36})\)?(?: as |\.?$)", re.S)
 
 
@@ -66,10 +65,6 @@ class CopilotParser(Parser[_State]):
         return bool(self._copies)
 
     @property
-    def harness_version(self) -> str | None:
-        return self.state.version
-
-    @property
     def _session(self) -> Session:
         if self.state.session is None:  # the first line is damaged
             path = self.file.path
@@ -101,7 +96,7 @@ class CopilotParser(Parser[_State]):
             case "subagent.started":
                 agent = event.read(events.Subagent)
                 id_ = event.agent_id if isinstance(event.agent_id, str) else agent.tool_call_id
-                _remember(self.state.agents, id_, agent.agent_name)
+                remember(self.state.agents, id_, agent.agent_name)
             case _ if (said := self._words(event)) and said[1]:
                 data, parts = said
                 speaker = self._speaker(event, data.parent_tool_call_id)
@@ -125,11 +120,11 @@ class CopilotParser(Parser[_State]):
                 parts = [Part("assistant", reply.content)] if reply.content else []
                 parts += [events.call(request.name, request.arguments) for request in requests]
                 for request in requests:
-                    _remember(calls, request.tool_call_id, request.name)
+                    remember(calls, request.tool_call_id, request.name)
                 return reply, self._thinking(reply.reasoning_text) + parts
             case "tool.user_requested":
                 escape = event.read(events.ShellEscape)
-                _remember(calls, escape.tool_call_id, escape.tool_name)
+                remember(calls, escape.tool_call_id, escape.tool_name)
                 return escape, [events.call(escape.tool_name, escape.arguments)]
             case "tool.execution_complete":
                 result = event.read(events.Result)
@@ -177,9 +172,3 @@ class CopilotParser(Parser[_State]):
     def _name(self) -> list[Event]:
         name = workspace.chosen_name(self.file)
         return [replace(self._session, name=name)] if name else []
-
-
-def _remember(recent: dict[str, str], key: str, value: str) -> None:
-    recent[key] = value
-    if len(recent) > _MOST_REMEMBERED:
-        del recent[next(iter(recent))]

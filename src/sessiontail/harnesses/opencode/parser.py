@@ -112,10 +112,6 @@ class OpenCodeParser(Parser[_State]):
                 return self._call(context, _tool.decode(row.part))
         return ()
 
-    @property
-    def harness_version(self) -> str | None:
-        return self.state.version
-
     def _call(self, context: _Context, call: _Tool) -> list[Message]:
         state = call.state
         if state.status == "pending":  # its arguments are still arriving
