@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from sessiontail import timestamps
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.harnesses.decode import as_text, text_of
-from sessiontail.harnesses.pi import PiParser, agent_folder, folder_from, has_header
+from sessiontail.harnesses.pi import agent_folder, folder_from, has_header
 from sessiontail.harnesses.pi.entries import Block, Body, Entry, session_named
+from sessiontail.harnesses.pi.parser import PiParser
 from sessiontail.model import Event, Parent, Part, Session
 
 _ASSIGNMENT = "Complete assignment thoroughly:\n\n"
