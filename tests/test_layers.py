@@ -15,7 +15,8 @@ SHARED = {"model", "errors", "timestamps", "logs", "regex"}
 LAYERS = [
     {"settings"},
     {"watch", "tail", "harnesses", "differ", "policy", "hindsight", "ledger"},
-    {"host", "peers"},
+    {"host"},
+    {"peers"},
     {"pipeline"},
     {"flusher"},
     {"drivers"},

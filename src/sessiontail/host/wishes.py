@@ -5,12 +5,9 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal
-
-import msgspec
+from typing import Any
 
 from sessiontail.errors import SettingsError
-from sessiontail.host.git import main_checkout
 from sessiontail.model import Wish
 from sessiontail.settings.files import read_json5, validate
 from sessiontail.settings.repository import LARGEST_REPOSITORY_FILE, REPOSITORY_FILE, Repository
@@ -18,36 +15,12 @@ from sessiontail.settings.repository import LARGEST_REPOSITORY_FILE, REPOSITORY_
 _REPOSITORY_KEYS = "It may set only project, tags and retain."
 
 
-class _PiHindsightMeta(msgspec.Struct, rename="camel"):
-    retained: bool
-    mode: Literal["normal", "read-only", "ignored"]
-    retain_mode: Literal["normal", "off"]
-    tags: list[Any]
-
-
 def repository_wishes(folders: Iterable[Path]) -> list[Wish]:
-    wishes = (_read(folder / REPOSITORY_FILE, _repository) for folder in folders)
+    wishes = (read_wish(folder / REPOSITORY_FILE, _repository) for folder in folders)
     return list(filter(None, wishes))
 
 
-def epimetheus_project(cwd: str) -> Wish | None:
-    files = (
-        folder / ".pi/epimetheus" / name
-        for folder in dict.fromkeys([Path(cwd), main_checkout(Path(cwd))])
-        for name in ("config.jsonc", "config.json")
-    )
-    return next(filter(None, (_read(file, _epimetheus) for file in files)), None)
-
-
-def pi_hindsight_folder(cwd: str) -> Path:
-    return Path(cwd, ".pi/hindsight/session-meta")
-
-
-def pi_hindsight_wish(cwd: str, file_key: str) -> Wish | None:
-    return _read(pi_hindsight_folder(cwd) / f"{file_key}.json", _pi_hindsight)
-
-
-def _read(file: Path, interpret: Callable[[Path, dict[str, Any]], Wish]) -> Wish | None:
+def read_wish(file: Path, interpret: Callable[[Path, dict[str, Any]], Wish]) -> Wish | None:
     if not os.path.lexists(file):
         return None
     if not os.path.isfile(file):  # opening a pipe would block
@@ -83,24 +56,4 @@ def _repository(file: Path, data: dict[str, Any]) -> Wish:
         held=None if settings.retain else f"turned off by {file}",
         project=settings.project,
         tags=tuple(settings.tags),
-    )
-
-
-def _epimetheus(file: Path, data: dict[str, Any]) -> Wish:
-    name = data.get("projectName")
-    if not isinstance(name, str) or not name.strip():
-        raise SettingsError(f"{file}: projectName should be a name.")
-    return Wish(file=str(file), project=name)
-
-
-def _pi_hindsight(file: Path, data: dict[str, Any]) -> Wish:
-    try:
-        meta = msgspec.convert(data, _PiHindsightMeta)
-    except (msgspec.ValidationError, UnicodeError):
-        raise SettingsError(f"{file}: is not as pi-hindsight writes it.") from None
-    retains = meta.retained and meta.mode == meta.retain_mode == "normal"
-    return Wish(
-        file=str(file),
-        held=None if retains else "not retained, as chosen in pi-hindsight",
-        tags=tuple(tag for tag in meta.tags if isinstance(tag, str)),
     )

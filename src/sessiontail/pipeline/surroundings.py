@@ -8,11 +8,11 @@ from pathlib import Path
 import structlog
 from msgspec.structs import replace
 
-from sessiontail.host import wishes
 from sessiontail.host.git import project_folders, project_name
+from sessiontail.host.wishes import repository_wishes
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, Wish
-from sessiontail.peers import ids
+from sessiontail.peers import ids, wishes
 from sessiontail.policy.content import redactor_for, shorten
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
@@ -32,7 +32,7 @@ class Surroundings:
         self._ledger, self._profile, self._redactor = ledger, profile, redactor
         self._is_folder = functools.cache(os.path.isdir)
         self._project_name = functools.cache(project_name)
-        self._repository = functools.cache(lambda at: wishes.repository_wishes(project_folders(at)))
+        self._repository = functools.cache(lambda at: repository_wishes(project_folders(at)))
         self._epimetheus = functools.cache(wishes.epimetheus_project)
         self._clean = functools.cache(self._cleaned)
         self._visited: set[str] = set()
@@ -79,7 +79,7 @@ class Surroundings:
         found = list(self._repository(cwd))
         if not self._is_folder(cwd):
             # Its main checkout may still be there, though the folder no longer leads to it.
-            found += wishes.repository_wishes(map(_folder, filter(_is_repositorys, known)))
+            found += repository_wishes(map(_folder, filter(_is_repositorys, known)))
             kept = [w for w in known if not (_is_repositorys(w) and self._is_folder(_folder(w)))]
         elif document.harness in ids.PI_HARNESSES:
             found += filter(None, [None if detached else self._epimetheus(cwd)])
