@@ -11,9 +11,8 @@ def regex(pattern: str | bytes, *, dot_matches_newline: bool = False) -> Any:
     """Raises ValueError with the cause, which never quotes the pattern: it may be a secret."""
     options = re2.Options()
     options.dot_nl, options.log_errors = dot_matches_newline, False
-    if r"\C" in (pattern if isinstance(pattern, str) else pattern.decode("latin-1")).replace(
-        "\\\\", ""
-    ):
+    text = pattern if isinstance(pattern, str) else pattern.decode("latin-1")
+    if r"\C" in text.replace("\\\\", ""):
         raise ValueError(r"has \C, which could cut a character in half; use . instead")
     try:
         return re2.compile(pattern, options)

@@ -61,24 +61,16 @@ def _call(part: Part, content: Content, redactor: Redactor) -> Kept | None:
     if content.tool_calls == "none" or _is_excluded(part, content):
         return None
     arguments, brief = part.arguments or part.text, content.tool_calls == "brief"
-    if not isinstance(arguments, dict):
-        detail = _flat(arguments)
-    elif brief:
-        detail = " | ".join(
-            [_flat(arguments[key]) for key in _TELLING_ARGUMENTS if key in arguments]
-        )
+    if brief and isinstance(arguments, dict):
+        detail = " | ".join([_flat(arguments[k]) for k in _TELLING_ARGUMENTS if k in arguments])
     else:
-        detail = "\n".join(_fields(arguments, 0))
+        detail = _flat(arguments)
     text, secrets = redactor.redact(f"{part.tool or 'tool'}({without_injected(detail)})")
     return "tool", shorten(text, _LONGEST_BRIEF) if brief else text, secrets
 
 
 def _flat(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list) and all(isinstance(word, str) for word in value):
-        return " ".join(value)
-    return "\n".join(_fields(value, 0))
+    return value if isinstance(value, str) else "\n".join(_fields(value, 0))
 
 
 def _fields(value: object, depth: int, label: str = "") -> Iterator[str]:
