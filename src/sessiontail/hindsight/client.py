@@ -72,16 +72,8 @@ class Client(Transport):
 
     def tasks(self, bank: str, status: str | None = None) -> list[wire.Task]:
         """Every operation that holds, or is writing, a document's text."""
-        query = {"type": "retain", "limit": _PAGE_SIZE, **({"status": status} if status else {})}
-        found: list[wire.Task] = []
-        with suppress(AbsentError):
-            while True:
-                params = query | {"offset": len(found)}
-                page = self.request("GET", _path(bank, "operations"), wire.Tasks, params=params)
-                found += page.operations
-                if len(page.operations) < _PAGE_SIZE:
-                    break
-        return found
+        query = {"type": "retain", **({"status": status} if status else {})}
+        return list(self._pages(_path(bank, "operations"), query, wire.Tasks))
 
     def delete_document(self, bank: str, document_id: str) -> None:
         with suppress(AbsentError):
@@ -100,16 +92,8 @@ class Client(Transport):
         return None
 
     def documents(self, bank: str, tag: str | None = None) -> Iterator[wire.Listed]:
-        query = {"limit": _PAGE_SIZE, **({"tags": tag, "tags_match": "all_strict"} if tag else {})}
-        offset = 0
-        with suppress(AbsentError):
-            while True:
-                params = query | {"offset": offset}
-                page = self.request("GET", _path(bank, "documents"), wire.Page, params=params)
-                yield from page.items
-                offset += len(page.items)
-                if len(page.items) < _PAGE_SIZE:
-                    return
+        query = {"tags": tag, "tags_match": "all_strict"} if tag else {}
+        return self._pages(_path(bank, "documents"), query, wire.Page)
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -141,6 +125,19 @@ class Client(Transport):
             self.request("GET", _path(bank, "documents"), object, params={"limit": 1})
             return self.request("POST", _path(bank, "reflect"), Reflection, json=body, seconds=300)
         return None
+
+    def _pages(
+        self, path: str, query: dict[str, str], shape: type[wire.Page | wire.Tasks]
+    ) -> Iterator[Any]:
+        """The items of every page, fetched as they are needed. A missing bank has none."""
+        offset = 0
+        with suppress(AbsentError):
+            while True:
+                params = {**query, "limit": _PAGE_SIZE, "offset": offset}
+                yield from (items := self.request("GET", path, shape, params=params).items)
+                offset += len(items)
+                if len(items) < _PAGE_SIZE:
+                    return
 
 
 def _path(bank: str, *rest: str) -> str:

@@ -70,8 +70,8 @@ class Task(Struct):
         return (self.updated_at or self.created_at).timestamp()
 
 
-class Tasks(Struct):
-    operations: list[Task]
+class Tasks(Struct, rename={"items": "operations"}):
+    items: list[Task]
 
 
 class Listed(Struct):
