@@ -46,6 +46,10 @@ class Invocation(NamedTuple):
     def state(self) -> Path:
         return paths.state_folder(self.env)
 
+    def override(self, key: str) -> "Override | None":
+        """The variable or flag that beats the settings file on this key."""
+        return {each.key: each for each in overrides(self)}.get(key)
+
     def stamp(self) -> Stamp:
         """Changes whenever the settings or the user's choices may have."""
         stamp = {}

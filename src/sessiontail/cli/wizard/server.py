@@ -42,7 +42,7 @@ def settle_server(
 
 
 def _named(invocation: Invocation, answers: Answers) -> Server | None:
-    variable = servers.from_environment(invocation, "hindsight.url")
+    variable = invocation.override("hindsight.url")
     ambient = Server.checked(variable.value, variable.origin) if variable else None
     flagged = Server.checked(answers.url, "--url") if answers.url is not None else None
     if flagged and answers.no_server:
@@ -88,14 +88,14 @@ def _with_own_key(
     """The user named this server, and so means their own key for it."""
     if answers.key_file:
         return Server.checked(named.url, "--key-file", answers.key_file.read(10_000))
-    if variable := servers.from_environment(invocation, "hindsight.apiKey"):
+    if variable := invocation.override("hindsight.apiKey"):
         return Server.checked(named.url, variable.origin, variable.value, variable.origin)
     return next((each for each in configured if each.url == named.url and each.key), named)
 
 
 def _with_key_in_effect(server: Server, invocation: Invocation, *, trusted: bool) -> Server:
     """A key in the environment goes to whichever server the settings name, in every command."""
-    variable = servers.from_environment(invocation, "hindsight.apiKey")
+    variable = invocation.override("hindsight.apiKey")
     if not variable or variable.value.strip() == server.key:
         return server
     if trusted:
@@ -107,7 +107,7 @@ def _with_key_in_effect(server: Server, invocation: Invocation, *, trusted: bool
 
 
 def _tried(server: Server, invocation: Invocation, answers: Answers) -> Server:
-    may_retype = answers.asks and not servers.from_environment(invocation, "hindsight.apiKey")
+    may_retype = answers.asks and not invocation.override("hindsight.apiKey")
     while True:
         try:
             note(servers.try_out(server))

@@ -9,7 +9,6 @@ from sessiontail.cli.output import note, say
 from sessiontail.cli.wizard.answers import Answers, confirm, enter
 from sessiontail.cli.wizard.server import settle_server
 from sessiontail.drivers.heartbeat import listen
-from sessiontail.drivers.set_up import servers
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.settings import starter
@@ -128,7 +127,7 @@ def _with_layout(
     layout = answers.layout or ("opt-in" if answers.folders else None)
     if answers.folders and layout != "opt-in":
         raise SettingsError("--folder goes only with --layout opt-in. Leave out one of them.")
-    named = servers.from_environment(invocation, "bank")
+    named = invocation.override("bank")
     if not layout and "bank" not in settings and answers.asks:
         say()
         layout = [*LAYOUTS][answers.choose("Where should memories go?", [*LAYOUTS.values()])]

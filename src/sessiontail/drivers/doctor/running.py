@@ -28,7 +28,7 @@ def server(profile: Profile | None) -> Iterator[Finding]:
     try:
         yield Finding("server", "ok", servers.try_out(named))
     except SessiontailError as error:
-        variable = servers.from_environment(profile.invocation, "hindsight.url")
+        variable = profile.invocation.override("hindsight.url")
         origin = variable.origin if variable else "hindsight.url in the settings"
         yield failure("server", error, f"Start it, or correct {origin}. The queue waits for it.")
 

@@ -10,7 +10,7 @@ from sessiontail.peers.settings import embed
 from sessiontail.peers.settings.peer import Places
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.files import read_json5, validate
-from sessiontail.settings.profile import Invocation, Override, Profile, overrides
+from sessiontail.settings.profile import Invocation, Profile
 from sessiontail.settings.schema import Hindsight
 from sessiontail.settings.starter import Server
 
@@ -22,11 +22,6 @@ MISSION = (
     " and approaches that failed. Name the project, and files, commands and versions exactly."
     " Leave out routine steps, progress reports and plans that were dropped."
 )
-
-
-def from_environment(invocation: Invocation, key: str) -> Override | None:
-    """The variable that beats the settings file on this key, in every command."""
-    return {each.key: each for each in overrides(invocation)}.get(key)
 
 
 def in_settings(invocation: Invocation) -> Server | None:
