@@ -5,14 +5,14 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sessiontail.errors import SettingsError
 from sessiontail.settings.files import validate
 from sessiontail.settings.private import write_private
-from sessiontail.settings.schema import Hindsight, Settings
+from sessiontail.settings.schema import Settings
+from sessiontail.settings.server import Server
 
 _COMMENTS = {
     "hindsight": "Nothing leaves this machine until a server is named here.",
@@ -29,24 +29,6 @@ _EXAMPLES = {
         '{ match: { cwd: "~/clients/acme/**" }, bank: "acme" },',
     ],
 }
-
-
-@dataclass(frozen=True)
-class Server:
-    """An address, with the key that was configured for it and for no other."""
-
-    url: str
-    origin: str  # where it was found
-    key: str | None = field(default=None, repr=False)
-    key_variable: str | None = None  # a key from the environment stays out of the file
-
-    @classmethod
-    def checked(
-        cls, url: str, origin: str, key: str | None = None, key_variable: str | None = None
-    ) -> "Server":
-        valid = validate(Hindsight, {"url": url, "apiKey": key}, origin)
-        assert valid.url
-        return cls(valid.url, origin, valid.key or None, key_variable)
 
 
 def under(folder: str) -> str:

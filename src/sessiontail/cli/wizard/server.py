@@ -9,7 +9,7 @@ from sessiontail.errors import SessiontailError, SettingsError
 from sessiontail.hindsight.errors import ServerError, UnauthorizedError
 from sessiontail.peers.settings.peer import Places
 from sessiontail.settings.profile import Invocation
-from sessiontail.settings.starter import Server
+from sessiontail.settings.server import Server
 
 _HOW_TO_START = """\
 No Hindsight was found. This starts one, given a key for its LLM:

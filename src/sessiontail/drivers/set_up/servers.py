@@ -12,7 +12,7 @@ from sessiontail.policy.redact import Redactor
 from sessiontail.settings.files import read_json5, validate
 from sessiontail.settings.profile import Invocation, Profile
 from sessiontail.settings.schema import Hindsight
-from sessiontail.settings.starter import Server
+from sessiontail.settings.server import Server
 
 USUAL_URL = "http://localhost:8888"
 MISSION = (

@@ -9,7 +9,7 @@ from pathlib import Path
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings.peer import Places
 from sessiontail.peers.settings.tree import Tree, first_file
-from sessiontail.settings.starter import Server
+from sessiontail.settings.server import Server
 
 _DEFAULT_PORT = 8888
 _ASSIGNMENT = re.compile(r"^\s*(?:export )?(\w+)\s*=[ \t]*(.*?)\s*$", re.MULTILINE)

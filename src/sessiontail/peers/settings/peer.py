@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sessiontail.errors import SettingsError
 from sessiontail.settings.files import validate
 from sessiontail.settings.schema import Settings
-from sessiontail.settings.starter import Server
+from sessiontail.settings.server import Server
 
 
 class Places(NamedTuple):
