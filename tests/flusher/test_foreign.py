@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from sessiontail.flusher.foreign import foreign_lines, merged, signs
 from sessiontail.model import Line
 from sessiontail.policy.jsonl import encode
@@ -32,3 +36,13 @@ def test_a_line_that_is_no_message_is_kept_and_redacted():
 def test_merging_keeps_each_sides_order():
     a, b, c, d = (encode(line("text", second)) for second in (1, 2, 3, 4))
     assert merged([c, a], [b, d]) == [b, c, a, d]
+
+
+@pytest.mark.parametrize(
+    "text", ["db://one", "use\nmongodb+srv://a", "https://a or db://b", "ACME-1 at db://c"]
+)
+def test_a_line_that_the_servers_redaction_tore_is_still_ours(text):
+    ours = [line(text.replace("ACME-1", "[REDACTED:custom]"), 1)]
+    whole = "\n".join(encode(each) for each in (line(text, 1), line("from afar db://d", 2)))
+    torn = re.sub(r"(mongodb\+srv|db)://\S+", "[REDACTED:db_url]", whole)
+    assert foreign_lines(torn, signs(ours, ()), Redactor(["ACME-1"])) == torn.split("\n")[1:]

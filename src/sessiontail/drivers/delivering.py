@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+import structlog
+
 from sessiontail.flusher.flusher import IN_FLIGHT, Flusher, connect
 from sessiontail.hindsight.errors import RefusedError, UnavailableError
 from sessiontail.ledger import Ledger
@@ -13,6 +15,8 @@ from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile, reload_profile
+
+log = structlog.get_logger()
 
 _PATIENCE = 15  # seconds without an answer, after which the rest is left in the queue
 _THROTTLED_PATIENCE = 600
@@ -106,13 +110,16 @@ class _Job:
 
     def run(self) -> Iterator[int]:
         """Gives the number of documents that are left, before each step."""
-        flusher, answered_at = self._flusher, time.time()
+        flusher, answered_at, has_warned = self._flusher, time.time(), False
         while few := self._next_few():
             yield len(self._left)
             idle = True
             for _ in flusher.round(few, IN_FLIGHT if self._wait else math.inf):
                 answered_at, idle = answered_at if flusher.trouble else time.time(), False
                 yield len(self._left)
+            if flusher.hold_up and not has_warned:
+                log.warning("waiting", reason=flusher.hold_up)
+                has_warned = True
             trouble = flusher.trouble
             throttled = isinstance(trouble, UnavailableError) and trouble.throttled
             patience = _THROTTLED_PATIENCE if throttled else _PATIENCE

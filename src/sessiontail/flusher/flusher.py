@@ -24,6 +24,7 @@ IN_FLIGHT = 8  # of live sessions, and as many of a backfill; a server works on 
 _POLLS_PER_ROUND = 32
 _SENDS_PER_ROUND = 64
 _REFUSED_PAUSE = 45
+_LONGEST_TURN = 30  # seconds, after which those who wait for theirs say so
 
 _Step = tuple[Delivery, schedule.Due | None]  # what to send, or with None, to poll
 
@@ -59,6 +60,7 @@ class Flusher:
         self._stumbled_on: dict[int, float] = {}
         self._version_checked = False
         self._outages = 0
+        self._waits_since: float | None = None
         self.trouble: ServerError | None = None  # until a step succeeds
         self.paused_until = 0.0
 
@@ -69,16 +71,28 @@ class Flusher:
         process has its turn, or while the server is given a rest.
         """
         if self._clock() < self.paused_until or not self._ledger.deliveries.any(self._client.url):
+            self._waits_since = None
             return
         try:
             with self._turn.acquire(timeout=0):
+                self._waits_since = None
                 for delivery, due in self._plan(only, most):
                     yield
                     self._step(delivery, due)
         except filelock.Timeout:
-            return
+            self._waits_since = self._waits_since or self._clock()
         except ServerError as error:
             self._pause(error)
+
+    @property
+    def hold_up(self) -> str | None:
+        """Why it has not had a turn for a long time."""
+        if self._waits_since is None or self._clock() - self._waits_since < _LONGEST_TURN:
+            return None
+        return (
+            "another sessiontail command has the turn to send; if it is suspended (Ctrl-Z),"
+            " resume or end it"
+        )
 
     @property
     def rest(self) -> float:

@@ -1,5 +1,7 @@
 """Tells the lines that only another machine has from earlier versions of our own."""
 
+import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -10,24 +12,28 @@ from sessiontail.model import Line
 from sessiontail.policy import jsonl
 from sessiontail.policy.redact import Redactor
 
+_TEAR = re.compile(r"://|\[REDACTED:")
+_IN_A_SCHEME = string.ascii_letters + "+"
+
 
 def signs(lines: Sequence[Line], moments: Iterable[tuple[int, str]]) -> set[str]:
     """What gives away our lines, however they were filtered or redacted. It holds no text.
 
-    That is their digests, and the times of our messages. `moments` has the key and the time of
-    those that may have left no line. A time that two messages share says nothing: some formats
-    give a whole session one.
+    That is their digests, also of what a tear would leave, and the times of our messages.
+    `moments` has the key and the time of those that may have left no line. A time that two
+    messages share says nothing: some formats give a whole session one.
     """
     times = Counter(time for _, time in {*moments, *((one.key, one.timestamp) for one in lines)})
     telling = (time for time, messages in times.items() if messages == 1)
-    return {*telling, *(_digest(jsonl.encode(line)) for line in lines)}
+    texts = [jsonl.encode(line) for line in lines]
+    return {*telling, *map(_digest, texts), *(_digest(_stump(text)) for text in texts)}
 
 
 def foreign_lines(text: str, ours: set[str], redactor: Redactor) -> list[str]:
     """Those of a document's lines that bear none of our signs, under today's redaction."""
     lines = (line for line in text.split("\n") if line and _time(line) not in ours)
     versions = ((line, _redacted(line, redactor)) for line in lines)
-    return [new for old, new in versions if not {_digest(old), _digest(new)} & ours]
+    return [new for old, new in versions if not {_sign(old), _sign(new)} & ours]
 
 
 def merged(ours: Sequence[str], foreign: Sequence[str]) -> list[str]:
@@ -46,6 +52,15 @@ def _redacted(line: str, redactor: Redactor) -> str:
         return redactor.redact(line)[0]
     content, secrets = redactor.redact(content)
     return jsonl.to_json(fields | {"content": content}) if secrets else line
+
+
+def _sign(line: str) -> str:
+    return _digest(line if _fields(line) else _stump(line))
+
+
+def _stump(line: str) -> str:
+    """The server's redaction of a URL runs to the next space, and can take the end of the line."""
+    return _TEAR.split(line, maxsplit=1)[0].rstrip(_IN_A_SCHEME)
 
 
 def _time(line: str) -> str:

@@ -62,7 +62,7 @@ class Sender(threading.Thread):
                 self._wake.wait(_IDLE_TICK)
 
     def _report(self, flusher: Flusher) -> None:
-        trouble = str(flusher.trouble) if flusher.trouble else None
+        trouble = flusher.hold_up or (str(flusher.trouble) if flusher.trouble else None)
         if trouble and trouble != self.trouble:
             log.warning("sending has stopped, and the queue waits", reason=trouble)
         elif self.trouble and not trouble:
