@@ -19,6 +19,7 @@ PRINTERS = {
     "say": output.say,
     "bold": lambda text: output.say(text, bold=True),
     "complain": output.complain,
+    "prose": output.prose,
     "json": output.say_json,
     "headline": output.headline,
     "paragraph": lambda text: output.paragraph(text, marks=[(1, 9)]),
@@ -101,3 +102,15 @@ def test_a_closed_pipe_ends_a_command_quietly(show, flags):
 def test_a_terminal_that_is_not_utf8_gets_escapes(show):
     shown = subprocess.check_output(show, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
     assert b"\\u5bbd and narrow" in shown
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_complaint_is_wrapped_only_in_a_terminal_and_never_within_a_path_or_code(
+    terminal, capsys, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    path, code = "/a-long" * 6, "  curl" + " --flag" * 6
+    output.complain(f"It is in {path} now.\n\n{code}")
+    gap = "\n" if terminal else " "
+    assert capsys.readouterr().err == f"It is in{gap}{path}{gap}now.\n\n{code}\n"

@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -46,11 +46,17 @@ def paragraph(text: str, *, indent: int = 0, marks: Sequence[tuple[int, int]] = 
 
 def note(text: str, label: str = "") -> None:
     """Our own words, wrapped beside a label. A path or an address stays whole, to be copied."""
-    wrapper = textwrap.TextWrapper(
-        max(min(_columns(), 100) - len(label), 20), break_long_words=False, break_on_hyphens=False
-    )
-    lines = (line for given in text.split("\n") for line in wrapper.wrap(inert(given)))
-    say(label + f"\n{' ' * len(label)}".join(lines))
+    lines = (line for given in text.split("\n") for line in _at_spaces(given, label))
+    say(_beside(label, lines))
+
+
+def prose(text: str, label: str = "", *, err: bool = False) -> None:
+    """A `note` in a terminal, and whole lines in a pipe. An indented line is code, and stays."""
+    wraps = (sys.stderr if err else sys.stdout).isatty()
+    lines = []
+    for given in text.split("\n"):
+        lines += _at_spaces(given, label) if wraps and given[:1].strip() else [given]
+    say(_beside(label, lines), err=err)
 
 
 def strong(text: str) -> str:
@@ -59,7 +65,7 @@ def strong(text: str) -> str:
 
 
 def complain(text: str) -> None:
-    say(text, err=True)
+    prose(text, err=True)
 
 
 def say_json(value: object) -> None:
@@ -121,6 +127,15 @@ def _echo(text: str, err: bool = False) -> None:
 
 def _columns() -> int:
     return shutil.get_terminal_size().columns
+
+
+def _at_spaces(line: str, label: str) -> list[str]:
+    room = max(min(_columns(), 100) - len(label), 20)
+    return textwrap.wrap(inert(line), room, break_long_words=False, break_on_hyphens=False)
+
+
+def _beside(label: str, lines: Iterable[str]) -> str:
+    return label + f"\n{' ' * len(label)}".join(lines)
 
 
 def _wrapped(text: str, room: int) -> Iterator[range]:

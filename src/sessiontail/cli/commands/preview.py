@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from sessiontail.cli import options, reports
-from sessiontail.cli.output import complain, progress, say, say_json, short_id, table
+from sessiontail.cli.output import complain, progress, prose, say, say_json, short_id, table
 from sessiontail.drivers.retain.backlog import Backlog, Entry, Scope, gather, item_of
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import Ledger, scratch_ledger
@@ -82,11 +82,11 @@ def _say_backlog(backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scop
     say(f"\n{reports.size_of(backlog)}" if entries else "Nothing new to retain.")
     reports.say_left_out(backlog)
     if not profile.server:
-        say(f"\nNo server is named, so a backfill fills the local archive.\n{reports.NO_SERVER}.")
+        prose(f"\nNo server is named, so a backfill fills the local archive.\n{reports.NO_SERVER}.")
 
 
 def _say_lines(entry: Entry, ledger: Ledger) -> None:
     say(entry.document.id, bold=True)
     for line in ledger.lines.of(entry.document.number)[entry.known :]:
-        say(f"{line.role:>9}  " + line.content.replace("\n", "\n" + " " * 11))
+        prose(line.content, f"{line.role:>9}  ")
     say()
