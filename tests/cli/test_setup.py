@@ -251,15 +251,16 @@ def test_the_backfill_runs_though_the_service_cannot(machine, session, manager):
 @pytest.mark.usefixtures("terminal")
 def test_a_whole_dialogue(machine, session, server, manager):
     server.key = KEY
-    typed = ["2", "no address", server.url, "wrong", KEY, "3", "nowhere", "~", "", "y", "n", "n"]
+    typed = ["2", "no address", server.url, "wrong", KEY, "3", "mine", "nowhere", "~", ""]
+    typed += ["y", "n", "n"]
     result = machine.run("setup", input="\n".join(typed) + "\n")
     assert result.code == 0
     assert written(machine) == {
         "hindsight": {"url": server.url, "apiKey": KEY},
-        "bank": "coding",
+        "bank": "mine",
         "rules": [{"match": {"cwd": "~/**"}, "retain": True}, {"match": {}, "retain": False}],
     }
-    assert list(server.banks) == ["coding"]
+    assert list(server.banks) == ["mine"]
     assert not manager.changes()
     assert not machine.state.exists()
 
@@ -285,3 +286,20 @@ def test_unattended_from_nothing_to_a_retained_session(machine, session, hindsig
     assert machine.run("setup", *flags, "--overwrite").code == 0
     assert hindsight.get("config")["config"]["retain_mission"] == "my own"
     assert machine.json("doctor")["ok"]
+
+
+@pytest.mark.usefixtures("terminal")
+@pytest.mark.parametrize(
+    ("typed", "bank"),
+    [("\n\n", "coding"), ("2\n\n", "coding-{project}"), ("2\nx\n", "x-{project}")],
+)
+def test_the_bank_is_asked_for(machine, server, typed, bank):
+    result = machine.run(*SETTINGS_ONLY, "--no-mission", "--url", server.url, input=typed)
+    assert (result.code, written(machine)["bank"]) == (0, bank)
+
+
+@pytest.mark.usefixtures("terminal")
+def test_leaving_at_a_question_says_how_to_go_on(machine):
+    result = machine.run("setup", "--no-server", input="")
+    assert (result.code, machine.config.exists()) == (1, False)
+    assert "Run this again" in result.stderr

@@ -71,7 +71,13 @@ def command(invocation: Invocation, **flags: Any) -> None:
       sessiontail setup
       sessiontail setup --yes --url http://localhost:8888 --no-backfill
     """
-    answers = Answers(**flags)
+    try:
+        _set_up(invocation, Answers(**flags))
+    except (click.Abort, KeyboardInterrupt):
+        raise SessiontailError("\nStopped. Run this again: it keeps what is done.") from None
+
+
+def _set_up(invocation: Invocation, answers: Answers) -> None:
     keeps = keeps_settings(invocation, answers)
     profile = load_profile(invocation) if keeps else Profile(invocation, Settings())
     census = take_census(invocation, Sources(profile), progress)

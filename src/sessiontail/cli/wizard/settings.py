@@ -51,7 +51,7 @@ def write_settings(
     """Gives the invocation with which the rest of `setup` uses the new file."""
     peer = _import(answers, peers)
     server = settle_server(invocation, answers, places, peer.server if peer else None)
-    settings = _with_layout(dict(peer.settings) if peer else {}, invocation, answers)
+    settings = _with_layout(dict(peer.settings) if peer else {}, invocation, answers, bool(server))
     text = starter.render(server, settings)
     if server and listen(invocation.state):
         question = f"The running service would send new messages to {server.url}. Go on?"
@@ -122,17 +122,21 @@ def _describe(peer: Peer, verb: str) -> None:
 
 
 def _with_layout(
-    settings: dict[str, Any], invocation: Invocation, answers: Answers
+    settings: dict[str, Any], invocation: Invocation, answers: Answers, has_server: bool
 ) -> dict[str, Any]:
     layout = answers.layout or ("opt-in" if answers.folders else None)
     if answers.folders and layout != "opt-in":
         raise SettingsError("--folder goes only with --layout opt-in. Leave out one of them.")
     named = invocation.override("bank")
     if not layout and "bank" not in settings and answers.asks:
-        say()
+        if has_server:
+            say()
         layout = [*LAYOUTS][answers.choose("Where should memories go?", [*LAYOUTS.values()])]
     usual = Settings().bank
     bank = named.value if named else settings.get("bank", usual)
+    if has_server and answers.asks and not named and "bank" not in settings:
+        what = "The banks' names start with" if layout == "per-project" else "The bank's name"
+        bank = enter(f"{what} [{usual}]") or usual
     if layout == "per-project" and "{project}" not in bank:
         if named and named.origin != "--bank":
             raise SettingsError(f"{named.origin} names one bank for all projects. Unset it.")
