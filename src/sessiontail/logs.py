@@ -1,20 +1,33 @@
 """Logs go to stderr. They name files and sessions, and never hold session text."""
 
 import logging
+import shutil
 import sys
+import textwrap
 
 import structlog
 
 
 def configure_logs(level: int) -> None:
-    renderer = structlog.dev.ConsoleRenderer(
+    terminal = sys.stderr.isatty()
+    console = structlog.dev.ConsoleRenderer(
+        0,  # no padding after the event
+        pad_level=False,
+        sort_keys=False,
         colors=False,
         repr_native_str=True,  # paths and ids come from files, and must not act on the terminal
         exception_formatter=structlog.dev.plain_traceback,  # the default shows local variables
     )
+
+    def renderer(logger: object, name: str, event: structlog.typing.EventDict) -> str:
+        text = console(logger, name, event)
+        return _wrapped(text) if terminal else text
+
     stamped: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="%Y-%m-%d %H:%M:%S", utc=False),
+        structlog.processors.TimeStamper(
+            fmt="%H:%M:%S" if terminal else "%Y-%m-%d %H:%M:%S", utc=False
+        ),
     ]
     structlog.configure(
         processors=[*stamped, renderer],
@@ -26,3 +39,13 @@ def configure_logs(level: int) -> None:
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=stamped)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+
+
+def _wrapped(text: str) -> str:
+    wrapper = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns,
+        subsequent_indent=" " * len("00:00:00 "),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(map(wrapper.fill, text.split("\n")))

@@ -99,9 +99,12 @@ def read_files(
     """Brings the archive up to date. Returns the paths that were found, and what was new."""
     reader, found = Reader(ledger, profile, sources), list(sweep(sources.roots))
     changed = reader.notice(found)
-    with progress("Reading", sum(file.stamp.size for file in changed)) as advance:
+    left = sum(file.stamp.size for file in changed)
+    with progress("Reading", left) as advance:
         for size in reader.read():
             advance(size)
+            left -= size
+        advance(max(left, 0))  # what needed no reading, such as side files and indexes
     return {file.path for file in found}, reader.tally
 
 

@@ -28,6 +28,8 @@ _RECONSIDER_SECONDS = 10
 _LARGE_BACKLOG = 500  # sessions
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
+_Notice = tuple[str, dict[str, str]]
+
 
 def serve(profile: Profile, paths: Sequence[Path], format: str | None) -> None:
     """Runs until SIGTERM or SIGINT. Every step is a transaction, so it can stop anywhere."""
@@ -50,6 +52,7 @@ class _Service:
     def __init__(self, ledger: Ledger, profile: Profile, notifier: Notifier) -> None:
         self._ledger, self._profile, self._notifier = ledger, profile, notifier
         self._heartbeat = Heartbeat(os.getpid())
+        self._announced: list[_Notice] = []
 
     def watch(self, sources: Sources) -> bool:
         """Until the settings change, or (True) a large backlog has been read."""
@@ -58,7 +61,10 @@ class _Service:
             Baseline(self._ledger).draw(sources.roots, sources.adapters)
             beat(profile.state, self._heartbeat)
             self._notifier.send("READY=1")
-            _announce(profile, sources)
+            notices = list(_notices(profile, sources))
+            for event, facts in (each for each in notices if each not in self._announced):
+                log.info(event, **facts)
+            self._announced = notices
             sender.start()
             try:
                 for _ in self._read(Reader(self._ledger, profile, sources), watcher, sender):
@@ -84,7 +90,7 @@ class _Service:
                     self._beat(self._heartbeat.last_sweep, self._heartbeat.events, str(error))
                     time.sleep(0.5)
             else:
-                log.info("the settings have changed")
+                log.info("read the changed settings or marks")
                 self._profile = profile
                 return sources
 
@@ -106,6 +112,9 @@ class _Service:
                 yield
             if sum(bool(counts["lines"]) for counts in reader.tally.values()) >= _LARGE_BACKLOG:
                 return
+            if messages := sum(counts["lines"] for counts in reader.tally.values()):
+                # Whoever watches wants a sign of life. A journal would fill up with them.
+                (log.info if sys.stderr.isatty() else log.debug)("archived", messages=messages)
             reader.tally.clear()
             if changed:
                 sender.nudge()
@@ -127,15 +136,21 @@ def _look(reader: Reader, watcher: Watcher, *, wait: bool) -> int:
     return len(changed)
 
 
-def _announce(profile: Profile, sources: Sources) -> None:
+def _notices(profile: Profile, sources: Sources) -> Iterator[_Notice]:
     present = [root.path for root in sources.roots if os.path.exists(root.path)]
-    log.info("watching", folders=present, awaited=len(sources.roots) - len(present))
+    for path in present:
+        yield "watching", {"path": path}
+    if not present:
+        yield "waiting for a harness to make its session folder", {}
     if profile.server:
-        log.info("sending new messages", server=profile.server, bank=profile.settings.bank)
+        yield (
+            f"sending a session once it is quiet for {profile.settings.flush.quiet_seconds:g} s",
+            {"server": profile.server, "bank": profile.settings.bank},
+        )
     else:
-        log.info(
+        yield (
             "no server is named, so sessions go into the local archive only",
-            hint="set HINDSIGHT_API_URL or hindsight.url",
+            {"hint": "set HINDSIGHT_API_URL or hindsight.url"},
         )
 
 
