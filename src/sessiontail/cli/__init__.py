@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when it runs, so `--help` is quick."""
 
 import atexit
+import difflib
 import gc
 import importlib
 from typing import Any
@@ -50,6 +51,16 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.commands.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # click suggests only commands that are loaded already.
+        name, known = args[0], self.list_commands(ctx)
+        if name not in known and not name.startswith("-") and not ctx.resilient_parsing:
+            for near in difflib.get_close_matches(name, [*known, "--help", "--version"], 1):
+                ctx.fail(f"No such command {name!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():

@@ -42,6 +42,17 @@ class QueryCommand(click.Command):
         )
 
 
+class SelectingCommand(click.Command):
+    """Takes no arguments, though `show ID` makes one expect that it does."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if (stray := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+            ctx.fail(f"Unexpected argument {stray[0]!r}. Name a session with --session ID.")
+        return stray
+
+
 def query_argument(command: Command) -> Command:
     """Gives `query`, which needs no quotes around its words."""
 
@@ -156,7 +167,7 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
     whole_day = option.name == "until" and re.fullmatch(r"\d{4}-\d\d-\d\d", text)
     if moment := timestamps.normal(f"{text}T23:59:59.999" if whole_day else text):
         return moment
-    raise click.BadParameter("give a date (2026-03-01), a time (2026-03-01T09:00) or an age (30d)")
+    raise click.BadParameter("try 30d, 2026-03-01 or 2026-03-01T09:00")
 
 
 def _decorate(command: Command, *decorators: Callable[[Command], Command]) -> Command:

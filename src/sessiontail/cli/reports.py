@@ -60,11 +60,11 @@ def say_left_out(backlog: Backlog) -> None:
     counts = backlog.counts
     rows = [
         (counts["copies"], "message", "copied by a fork or a resume; kept where first said"),
-        (counts["filtered"], "part", "such as tool results and thinking (see `content`)"),
+        (counts["filtered"], "part", "such as tool results and thinking (the `content` setting)"),
         (counts["secrets"], "secret", "replaced by [REDACTED:…]"),
         *((len(documents), "session", reason) for reason, documents in backlog.excluded.items()),
         (backlog.side_files, "file", "empty, or JSON that is no session of a known harness"),
-        (backlog.up_to_date, "session", "retained already"),
+        (backlog.up_to_date, "session", "with nothing new"),
         (backlog.by_peers["messages"], "message", "retained already by another tool"),
         (backlog.over_limit, "session", "beyond --max-tokens"),
     ]

@@ -15,7 +15,7 @@ _MOST_LISTED = 20
 _WIDTH = 78
 
 
-@click.command("forget")
+@click.command("forget", cls=options.SelectingCommand)
 @options.with_selection
 @click.option("--purge", is_flag=True, help="Also erase the text from the archive, for good.")
 @options.yes_option
@@ -76,4 +76,4 @@ def _say_done(doomed: Sequence[Doomed], purge: bool, waiting: Sequence[Waiting])
     if purge:
         say("The text is erased from the archive. The harness's own files still have it.")
     else:
-        say("`sessiontail restore` undoes this, and `forget --purge` erases the archive's copy.")
+        say("`sessiontail restore` undoes this; `forget --purge` erases the archive's copy.")

@@ -7,7 +7,7 @@ from sessiontail.drivers.selection import Selection
 from sessiontail.settings.profile import Profile, load_profile
 
 
-@click.command("resend")
+@click.command("resend", cls=options.SelectingCommand)
 @options.with_selection
 @options.yes_option
 @options.json_option

@@ -11,7 +11,7 @@ from sessiontail.errors import SessiontailError
 from sessiontail.settings.profile import Profile
 
 
-@click.command("restore")
+@click.command("restore", cls=options.SelectingCommand)
 @options.with_selection
 @options.yes_option
 @options.json_option

@@ -44,6 +44,9 @@ def command(profile: Profile, selection: Selection, limit: int | None, as_json: 
         listed = [(n, catalog.describe(each)) for n, each in islice(in_families(selected), limit)]
     if not listed:
         complain("No session fits the selectors." if documents else reports.EMPTY_ARCHIVE)
+        harnesses = {document.harness for document in documents}
+        if harnesses and not harnesses.issuperset(selection.harnesses):
+            complain(f"The archive has sessions of {', '.join(sorted(harnesses))}.")
     elif as_json:
         for _, session in listed:
             say_json(session)

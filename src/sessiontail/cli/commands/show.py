@@ -31,7 +31,11 @@ def command(profile: Profile, id: str, as_json: bool) -> None:
     with open_ledger(profile.state, create=False) as ledger:
         document, catalog = find_session(ledger, id), Catalog(ledger, profile)
         standing = next(standings(ledger, profile, [document]), None)
-        if not standing or not document.line_count or standing.route.forgotten:
+        if standing and standing.route.forgotten:
+            raise SessiontailError(
+                f"{document.id} is forgotten.\n`sessiontail restore --session {id}` brings it back."
+            )
+        if not standing or not document.line_count:
             why = standing.reason if standing else "it has no messages of its own"
             step = "run `sessiontail backfill`"
             raise SessiontailError(f"{document.id} is not in the archive: {why or step}.")

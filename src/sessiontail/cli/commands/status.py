@@ -49,6 +49,8 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     if sessions:
         yield "", ", ".join(f"{harness} {number:,}" for harness, number in sessions.items())
+    else:
+        yield "", "`sessiontail backfill` fills it"
     if report["held"]:
         yield "Held back", f"{count(report['held'], 'session')}; `sessiontail preview` says why"
     if report["server"]:
@@ -70,6 +72,8 @@ def _server_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     for each in parked:
         yield "", f"{each['document_id']}: {each['reason']}"
+    if report["queued"]:
+        yield "", "the service waits for a session to fall quiet; `backfill` does not"
     if report["deletions"]:
         yield "To delete", f"{count(report['deletions'], 'session')} still on the server"
     if report["awaiting_backfill"]:

@@ -1,0 +1,76 @@
+"""What a newcomer is told after a slip, and while waiting."""
+
+import logging
+import sys
+from contextlib import nullcontext
+
+import pytest
+import structlog
+
+from rig.sessions import PiSession
+from rig.waiting import wait_until
+from sessiontail.cli.commands import preview
+from sessiontail.logs import configure_logs
+
+
+@pytest.fixture
+def session(machine):
+    session = PiSession(machine.home)
+    session.append(session.turn())
+    return session
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        ("stauts", "Did you mean 'status'?"),
+        ("help search", "Did you mean '--help'?"),
+        ("zzz", "No such command 'zzz'."),
+        *((f"{name} 1c83f6", "--session ID") for name in ("forget", "restore", "resend")),
+    ],
+)
+def test_a_slip_gets_a_hint(machine, typed, hint):
+    result = machine.run(*typed.split())
+    assert result.code == 2
+    assert hint in result.stderr
+
+
+def test_a_dead_end_names_the_next_step(machine, session):
+    assert "`sessiontail backfill`" in machine.run("status").stdout
+    machine.run("backfill")
+    assert "has sessions of pi." in machine.run("sessions", "--harness", "pie").stderr
+    machine.run("forget", "--session", session.id, "--yes")
+    assert f"restore --session {session.id}" in machine.run("show", session.id).stderr
+
+
+def test_the_bar_fills_though_some_bytes_need_no_reading(machine, session, monkeypatch):
+    machine.run("backfill")
+    session.append(session.turn())
+    totals, steps = [], []
+
+    def progress(label, total):
+        totals.append(total)
+        return nullcontext(steps.append)
+
+    monkeypatch.setattr(preview, "progress", progress)
+    machine.run("preview")
+    assert totals == [sum(steps)]
+
+
+def test_a_mark_does_not_have_the_service_list_its_folders_again(machine, session):
+    machine.run("backfill")
+    service = machine.watch()
+    machine.run("mark", "--session", session.id, "--tag", "cart")
+    wait_until(lambda: "changed settings or marks" in service.log())
+    session.append(session.turn())
+    wait_until(lambda: machine.json("status")["messages"] == 4)
+    assert service.log().count("watching path=") == 1
+
+
+@pytest.mark.parametrize(("terminal", "lines"), [(True, 2), (False, 1)])
+def test_a_log_line_is_wrapped_only_in_a_terminal(terminal, lines, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    configure_logs(logging.INFO)
+    structlog.get_logger().info("retained", document="d" * 40, bank="b" * 40)
+    assert len(capsys.readouterr().err.splitlines()) == lines
