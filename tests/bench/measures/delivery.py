@@ -11,7 +11,7 @@ from rig.hindsight import Hindsight
 from rig.throwaway import throwaway_machine, throwaway_server
 from sessiontail.flusher.flusher import IN_FLIGHT
 
-_MEGABYTES = 20
+_MEGABYTES = 10
 _POLL_SECONDS = 0.2
 
 

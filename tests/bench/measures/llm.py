@@ -8,7 +8,7 @@ from bench.truth import WrongArchiveError
 from rig.hindsight import Hindsight
 from rig.throwaway import throwaway_machine, throwaway_server
 
-_MEGABYTES = 20
+_MEGABYTES = 10
 _CHARACTERS_PER_TOKEN = 4  # as the stub LLM bills them
 _COUNTERS = ("calls", "input_chars")
 
