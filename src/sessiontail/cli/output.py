@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from typing import TypeVar
 
 import click
 
@@ -19,6 +20,8 @@ from sessiontail.errors import SessiontailError, SettingsError
 _ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _GAP = "  "
 _NARROWEST = 7
+
+Item = TypeVar("Item")
 
 
 def inert(text: str) -> str:
@@ -71,6 +74,14 @@ def complain(text: str) -> None:
 def say_json(value: object) -> None:
     text = json.dumps(value, ensure_ascii=False)
     click.echo(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def say_each(items: Iterable[Item], as_json: bool, in_words: Callable[[Item], None]) -> None:
+    """A line of JSON each, or paragraphs with a blank line between them."""
+    for number, item in enumerate(items):
+        if number and not as_json:
+            say()
+        (say_json if as_json else in_words)(item)
 
 
 def count(number: int, noun: str) -> str:

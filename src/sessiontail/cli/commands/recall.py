@@ -4,7 +4,7 @@ import click
 
 from sessiontail import timestamps
 from sessiontail.cli import options, recalling
-from sessiontail.cli.output import complain, headline, paragraph, say, say_json
+from sessiontail.cli.output import complain, headline, paragraph, say_each
 from sessiontail.drivers.look.recall import memories
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.questions import Question
@@ -27,13 +27,7 @@ def command(profile: Profile, question: Question, as_json: bool) -> None:
     """
     answers = recalling.ask_here(profile, question, Client.recall)
     found = memories(answers.by_bank)
-    for number, memory in enumerate(found):
-        if as_json:
-            say_json(memory)
-            continue
-        if number:
-            say()
-        _say_memory(memory)
+    say_each(found, as_json, _say_memory)
     if answers.by_bank and not found:
         complain(f"No memory of that in {', '.join(answers.by_bank)}.")
     recalling.conclude(answers)

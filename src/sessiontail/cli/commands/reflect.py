@@ -1,7 +1,9 @@
+from typing import Any
+
 import click
 
 from sessiontail.cli import options, recalling
-from sessiontail.cli.output import say, say_json
+from sessiontail.cli.output import say, say_each
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.questions import Question
 from sessiontail.settings.profile import Profile
@@ -30,14 +32,16 @@ def command(profile: Profile, question: Question, context: str | None, as_json: 
     if context:  # the API's own `context` is deprecated in favour of this
         question.query += f"\n\nContext: {context}"
     answers = recalling.ask_here(profile, question, Client.reflect)
-    for number, (bank, answer) in enumerate(answers.by_bank.items()):
-        if as_json:
-            say_json({"bank": bank, "text": answer.text, "document_ids": answer.documents})
-            continue
-        if number:
-            say()
-        if len(answers.by_bank) > 1:
-            say(f"# Bank {bank}\n", bold=True)
-        say(answer.text.strip())
-        recalling.say_sessions(answer.documents)
+    found = [
+        {"bank": bank, "text": answer.text, "document_ids": answer.documents}
+        for bank, answer in answers.by_bank.items()
+    ]
+    say_each(found, as_json, lambda answer: _say_answer(answer, headed=len(found) > 1))
     recalling.conclude(answers)
+
+
+def _say_answer(answer: dict[str, Any], headed: bool) -> None:
+    if headed:
+        say(f"# Bank {answer['bank']}\n", bold=True)
+    say(answer["text"].strip())
+    recalling.say_sessions(answer["document_ids"])

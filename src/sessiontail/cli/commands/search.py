@@ -7,7 +7,7 @@ import click
 from sessiontail import timestamps
 from sessiontail.cli import options, reports
 from sessiontail.cli.handles import handles
-from sessiontail.cli.output import complain, headline, paragraph, say, say_json
+from sessiontail.cli.output import complain, headline, paragraph, say, say_each
 from sessiontail.drivers.look.search import search
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import open_ledger
@@ -36,13 +36,7 @@ def command(profile: Profile, query: str, selection: Selection, limit: int, as_j
         with closing(search(ledger, profile, query, selection)) as found:
             results = list(islice(found, limit + 1))
         names = handles(ledger.documents.ids())
-    for number, result in enumerate(results[:limit]):
-        if as_json:
-            say_json(result)
-            continue
-        if number:
-            say()
-        _say_result(result, names[result["document_id"]])
+    say_each(results[:limit], as_json, lambda each: _say_result(each, names[each["document_id"]]))
     if not results:
         complain(f"No message has all of: {query}" if names else reports.EMPTY_ARCHIVE)
     elif len(results) > limit and not as_json:
