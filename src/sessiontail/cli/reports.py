@@ -107,10 +107,12 @@ def say_outcome(outcome: Outcome) -> None:
         say(f"The server is processing {count(outcome.processing, 'session')}.")
 
 
-def failure_of(outcome: Outcome) -> SessiontailError:
+def require_delivered(outcome: Outcome) -> None:
+    if outcome.is_complete:
+        return
     causes = [f"{document_id}: {reason}" for document_id, reason in outcome.parked.items()]
     causes = [*causes[:_MOST_LISTED], *filter(None, [outcome.trouble])]
-    return SessiontailError(
+    raise SessiontailError(
         "".join(f"{cause.rstrip('.')}.\n" for cause in causes)
         + f"{count(outcome.queued + len(outcome.parked), 'session')} could not be delivered."
         " Everything is in the archive and stays queued:\n"

@@ -87,8 +87,7 @@ def backfill(
         _say_summary(backlog, outcome, profile)
     if as_json:
         say_json(_summary(backlog, outcome, profile))
-    if not outcome.is_complete:
-        raise reports.failure_of(outcome)
+    reports.require_delivered(outcome)
     reports.require_named_files_read(backlog, scope.sources)
 
 

@@ -39,8 +39,7 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
         say_json(facts | dataclasses.asdict(outcome))
     else:
         _say_done(plan, outcome)
-    if not outcome.is_complete:
-        raise reports.failure_of(outcome)
+    reports.require_delivered(outcome)
     if plan.purged:
         raise SessiontailError(
             f"Purged for good, so not restored: {count(len(plan.purged), 'session')}."

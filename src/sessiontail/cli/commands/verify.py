@@ -43,8 +43,7 @@ def command(profile: Profile, selection: Selection, repair: bool, yes: bool, as_
         say_json(_report(findings, outcome))
     else:
         reports.say_outcome(outcome)
-    if not outcome.is_complete:
-        raise reports.failure_of(outcome)
+    reports.require_delivered(outcome)
     if findings.differences and not repair:
         raise SessiontailError("Run `sessiontail verify --repair` to mend what differs.")
 
