@@ -1,4 +1,4 @@
-"""What a user stored with an earlier release opens whole, and its keys still know their messages."""
+"""What an earlier release stored opens whole, and its keys still know their messages."""
 
 import gzip
 import json
