@@ -8,7 +8,7 @@ from sessiontail import timestamps
 from sessiontail.cli import options, reports
 from sessiontail.cli.handles import handles
 from sessiontail.cli.output import complain, count, paragraph, say_json, table
-from sessiontail.drivers.look.sessions import Catalog, in_families
+from sessiontail.drivers.look.sessions import Describer, in_families
 from sessiontail.drivers.selection import Selection
 from sessiontail.drivers.standing import standings
 from sessiontail.ledger import open_ledger
@@ -39,9 +39,9 @@ def command(profile: Profile, selection: Selection, limit: int | None, as_json: 
     """
     limit = limit or (_SCREENFUL if sys.stdout.isatty() and not as_json else None)
     with open_ledger(profile.state, create=False) as ledger:
-        documents, catalog = ledger.documents.all(), Catalog(ledger, profile)
+        documents, describer = ledger.documents.all(), Describer(ledger, profile)
         selected = list(standings(ledger, profile, selection.pick(ledger, documents)))
-        listed = [(n, catalog.describe(each)) for n, each in islice(in_families(selected), limit)]
+        listed = [(n, describer.describe(each)) for n, each in islice(in_families(selected), limit)]
     if not listed:
         complain("No session fits the selectors." if documents else reports.EMPTY_ARCHIVE)
         harnesses = {document.harness for document in documents}

@@ -6,7 +6,7 @@ import click
 from sessiontail import timestamps
 from sessiontail.cli import completion, options, reports
 from sessiontail.cli.output import say, say_json
-from sessiontail.drivers.look.sessions import Catalog
+from sessiontail.drivers.look.sessions import Describer
 from sessiontail.drivers.look.show import markdown
 from sessiontail.drivers.selection import find_session
 from sessiontail.drivers.standing import standings
@@ -29,7 +29,7 @@ def command(profile: Profile, id: str, as_json: bool) -> None:
       sessiontail show 7a1c83f6 | less
     """
     with open_ledger(profile.state, create=False) as ledger:
-        document, catalog = find_session(ledger, id), Catalog(ledger, profile)
+        document, describer = find_session(ledger, id), Describer(ledger, profile)
         standing = next(standings(ledger, profile, [document]), None)
         if standing and standing.route.forgotten:
             raise SessiontailError(
@@ -39,7 +39,7 @@ def command(profile: Profile, id: str, as_json: bool) -> None:
             why = standing.reason if standing else "it has no messages of its own"
             step = "run `sessiontail backfill`"
             raise SessiontailError(f"{document.id} is not in the archive: {why or step}.")
-        session = catalog.describe(standing) | {"resume": catalog.resume(document)}
+        session = describer.describe(standing) | {"resume": describer.resume(document)}
         lines = ledger.lines.of(document.number)
     if as_json:
         said = [{"role": e.role, "content": e.content, "timestamp": e.timestamp} for e in lines]

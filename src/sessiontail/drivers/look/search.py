@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-from sessiontail.drivers.look.sessions import Catalog
+from sessiontail.drivers.look.sessions import Describer
 from sessiontail.drivers.selection import Selection
 from sessiontail.drivers.standing import standings
 from sessiontail.ledger import Ledger
@@ -20,7 +20,7 @@ def search(
     ledger: Ledger, profile: Profile, text: str, selection: Selection
 ) -> Generator[dict[str, Any], None, None]:
     """The sessions that match, the best first. None that is held back, whenever it was archived."""
-    catalog = Catalog(ledger, profile)
+    describer = Describer(ledger, profile)
     documents = [d for d in selection.pick(ledger, ledger.documents.all()) if d.line_count]
     by_number = {document.number: document for document in documents}
     with closing(Query(text)) as query:
@@ -29,13 +29,13 @@ def search(
             if standing.route.held:
                 continue
             snippet, highlights = _snippet(query, best.text)
-            yield catalog.describe(standing) | {
+            yield describer.describe(standing) | {
                 "matches": lines,
                 "role": best.role,
                 "timestamp": best.timestamp,
                 "snippet": snippet,
                 "highlights": highlights,
-                "resume": catalog.resume(standing.document),
+                "resume": describer.resume(standing.document),
             }
 
 

@@ -11,12 +11,14 @@ from sessiontail.ledger import Ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy.item import title_of
+from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
 
-class Catalog:
+class Describer:
     def __init__(self, ledger: Ledger, profile: Profile) -> None:
         self._ledger, self._adapters = ledger, Sources(profile).adapters
+        self._router = Router(profile, ledger.documents.find)
 
     def describe(self, standing: Standing) -> dict[str, Any]:
         document, route = standing.document, standing.route
@@ -44,13 +46,9 @@ class Catalog:
 
         None once the harness has deleted its file.
         """
-        seen = set()
-        while document.relation == "subagent":
-            seen.add(document.id)
-            parent = self._ledger.documents.find(document.parent_document_id or "")
-            if not parent or parent.id in seen:
-                return None
-            document = parent
+        *_, document = self._router.lineage(document)
+        if document.relation == "subagent":  # its parent is not named, or names it in turn
+            return None
         adapter = self._adapters.get(document.harness)
         paths = self._ledger.files.paths_of(document.number)
         if not adapter or not adapter.resume or not any(map(os.path.exists, paths)):
