@@ -1,6 +1,7 @@
 """Fixtures for every test. `docs/contributing.md` describes the rig."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,11 @@ from rig.server.instance import Instance
 from rig.throwaway import throwaway_server
 
 INHERITED = ("PATH", "TMPDIR", "PYTEST_CURRENT_TEST")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
