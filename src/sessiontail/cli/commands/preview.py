@@ -48,9 +48,11 @@ def preview(profile: Profile, scope: Scope, as_json: bool) -> None:
         else:
             _say_backlog(backlog, ledger, profile, scope)
     if profile.settings.formats:
-        from sessiontail.drivers.retain.format_check import findings  # JMESPath is slow to import
+        from sessiontail.drivers.retain.format_check import (
+            check_formats,  # JMESPath is slow to import
+        )
 
-        for key, detail in findings(profile, scope.sources):
+        for key, detail in check_formats(profile, scope.sources):
             complain(textwrap.fill(f"{key} {detail}.", 80, subsequent_indent="  "))
     reports.require_named_files_read(backlog, scope.sources)
 

@@ -3,7 +3,6 @@
 import os
 import time
 from collections import Counter
-from datetime import UTC, datetime
 from typing import Any
 
 from sessiontail import timestamps
@@ -20,12 +19,13 @@ def status(ledger: Ledger, profile: Profile) -> dict[str, Any]:
     states = Counter(each.state for each in everything)
     deliveries = ledger.deliveries.to(profile.server or "")
     spent, limit = ledger.spending.on(time.time()), profile.settings.flush.max_tokens_per_day
+    delivered = [each.delivered_at for each in deliveries if each.delivered_at]
     heartbeat = listen(profile.state)
     return {
         "service": {
             "running": heartbeat is not None,
             "pid": heartbeat and heartbeat.pid,
-            "last_sweep": _time(heartbeat.last_sweep if heartbeat else None),
+            "last_sweep": timestamps.normal(heartbeat and heartbeat.last_sweep),
             "file_events": heartbeat and heartbeat.events,
             "paused": heartbeat and heartbeat.paused,
         },
@@ -40,7 +40,7 @@ def status(ledger: Ledger, profile: Profile) -> dict[str, Any]:
             if each.state == "parked"
         ],
         "deletions": sum(delivery.errand == "erase" for delivery in deliveries),
-        "last_delivery": _time(max((d.delivered_at or 0 for d in deliveries), default=0)),
+        "last_delivery": timestamps.normal(max(delivered, default=None)),
         "tokens_today": spent.tokens,
         "daily_limit": limit,
         "daily_limit_reached": spent.has_reached(limit),
@@ -58,7 +58,3 @@ def describe(reported: Reported) -> dict[str, Any]:
         "harness": reported.harness,
         "harness_version": reported.harness_version,
     }
-
-
-def _time(seconds: float | None) -> str | None:
-    return timestamps.of(datetime.fromtimestamp(seconds, UTC)) if seconds else None

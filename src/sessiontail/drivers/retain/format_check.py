@@ -32,12 +32,12 @@ _CONSEQUENCES = {
 _HARMLESS = [f"matched nothing, {_CONSEQUENCES[key]}" for key in ("parent", "agent", "skip")]
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
     key: str
     detail: str
 
 
-def findings(profile: Profile, sources: Sources) -> Iterator[Finding]:
+def check_formats(profile: Profile, sources: Sources) -> Iterator[Remark]:
     by_format: defaultdict[str | None, list[Found]] = defaultdict(list)
     for found in sweep(sources.roots):
         by_format[found.format].append(found)
@@ -46,19 +46,19 @@ def findings(profile: Profile, sources: Sources) -> Iterator[Finding]:
         results = list(_try(Description(format), files)) if files else []
         watched = [root for root in sources.usual if root.format == name]
         if files and not any(root.holds(found.path) for root in watched for found in files):
-            results.append(Finding("files", "does not fit this PATH, so only naming it reads it"))
+            results.append(Remark("files", "does not fit this PATH, so only naming it reads it"))
         elif not files and (not sources.named or name in {root.format for root in sources.named}):
-            results.append(Finding("files", "matched nothing, so there is no file to read"))
+            results.append(Remark("files", "matched nothing, so there is no file to read"))
         for key, detail in results:
             if sources.named or detail not in _HARMLESS:
-                yield Finding(f"formats.{name}.{key}", detail)
+                yield Remark(f"formats.{name}.{key}", detail)
 
 
-def _try(description: Description, files: list[Found]) -> Iterator[Finding]:
+def _try(description: Description, files: list[Found]) -> Iterator[Remark]:
     beside = [(found, description.surroundings(session_file(found))) for found in files]
     if lacking := sum(fields is None for _, fields in beside):
         detail = f"is missing or not JSON for {lacking} of {len(files)}; those files are not read"
-        yield Finding("sidecar", detail)
+        yield Remark("sidecar", detail)
     if lacking == len(files):
         return
     lines = (line | fields for found, fields in beside if fields for line in _lines(found))
@@ -72,9 +72,9 @@ def _try(description: Description, files: list[Found]) -> Iterator[Finding]:
             given.insert(0, "text")
     for key in given:
         if key not in matched:
-            yield Finding(key, f"matched nothing, {_CONSEQUENCES[key]}")
+            yield Remark(key, f"matched nothing, {_CONSEQUENCES[key]}")
     if "text" in matched and "message" not in matched:
-        yield Finding("strip" if "unskipped" in matched else "skip", "drops every message")
+        yield Remark("strip" if "unskipped" in matched else "skip", "drops every message")
 
 
 def _matches(description: Description, line: object) -> Iterator[str]:
