@@ -119,11 +119,15 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.update(done) if done else None
 
 
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def confirm(question: str, yes: bool) -> None:
     """For whatever deletes or costs money."""
     if yes:
         return
-    if not sys.stdin.isatty():
+    if not has_terminal():
         raise SettingsError(f"{question} There is no terminal to ask in: add --yes to agree.")
     if not click.confirm(inert(question), err=True):
         raise SessiontailError("Not done, as you said no.")

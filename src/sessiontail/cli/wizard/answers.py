@@ -1,6 +1,5 @@
 """Answers come from a flag, else from `--yes`, else from the terminal."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import IO
 
 import click
 
-from sessiontail.cli.output import inert, note, say
+from sessiontail.cli.output import has_terminal, inert, note, say
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +38,7 @@ class Answers:
         if self.yes:
             return True
         if has_terminal():
-            return confirm(question, suggest)
+            return says_yes(question, suggest)
         note(f"{question} No, since there is no terminal to ask in: {flag} or --yes agrees.")
         return False
 
@@ -54,11 +53,7 @@ class Answers:
         return chosen - 1
 
 
-def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
-def confirm(question: str, suggest: bool) -> bool:
+def says_yes(question: str, suggest: bool) -> bool:
     return click.confirm(inert(question), default=suggest)
 
 

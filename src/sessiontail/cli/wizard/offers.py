@@ -2,7 +2,7 @@
 
 from sessiontail.cli.commands import backfill, service
 from sessiontail.cli.output import note, say
-from sessiontail.cli.wizard.answers import Answers, confirm
+from sessiontail.cli.wizard.answers import Answers, says_yes
 from sessiontail.drivers.doctor import running
 from sessiontail.drivers.heartbeat import listen
 from sessiontail.drivers.retain.backlog import Scope
@@ -59,7 +59,7 @@ def offer_backfill(profile: Profile, answers: Answers) -> None:
         return
     say()
     question = "Read past sessions into the local archive? That is free."
-    if answers.asks and not answers.backfill and not confirm(question, suggest=True):
+    if answers.asks and not answers.backfill and not says_yes(question, suggest=True):
         return
 
     def agree(question: str) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sessiontail.cli.output import note, say
-from sessiontail.cli.wizard.answers import Answers, confirm, enter
+from sessiontail.cli.wizard.answers import Answers, enter, says_yes
 from sessiontail.cli.wizard.server import settle_server
 from sessiontail.drivers.heartbeat import listen
 from sessiontail.errors import SettingsError
@@ -31,7 +31,7 @@ def keeps_settings(invocation: Invocation, answers: Answers) -> bool:
         return False
     if answers.overwrite is None and answers.asks:
         note(f"There are settings in {file}.")
-        if confirm("Replace them, rules and all?", suggest=False):
+        if says_yes("Replace them, rules and all?", suggest=False):
             return False
     wishes = (answers.url, answers.key_file, answers.layout, answers.folders, invocation.bank)
     if any(wishes) or answers.no_server or answers.import_from not in (None, "none"):
