@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,67 +25,70 @@ def command(profile: Profile, as_json: bool) -> None:
     if as_json:
         say_json(report)
         return
-    for label, text in _rows(report):
-        say(f"{label:12}{text}")
+    _say_overview(report)
     reports.say_problems(report["problems"])
 
 
-def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _say_overview(report: dict[str, Any]) -> None:
     service, sessions = report["service"], report["sessions"]
     if service["running"]:
         mode = "" if service["file_events"] else ", polling without file events"
-        yield (
+        _row(
             "Service",
             f"running (pid {service['pid']}), last sweep {_ago(service['last_sweep'])}{mode}",
         )
     else:
-        yield "Service", "not running; `sessiontail service install` starts it"
+        _row("Service", "not running; `sessiontail service install` starts it")
     if service["paused"]:
-        yield "Paused", service["paused"]
-    yield (
+        _row("Paused", service["paused"])
+    _row(
         "Archive",
         f"{count(sum(sessions.values()), 'session')}, {count(report['messages'], 'message')}",
     )
     if sessions:
-        yield "", ", ".join(f"{harness} {number:,}" for harness, number in sessions.items())
+        _row("", ", ".join(f"{harness} {number:,}" for harness, number in sessions.items()))
     else:
-        yield "", "`sessiontail backfill` fills it"
+        _row("", "`sessiontail backfill` fills it")
     if report["held"]:
-        yield "Held back", f"{count(report['held'], 'session')}; `sessiontail preview` says why"
+        _row("Held back", f"{count(report['held'], 'session')}; `sessiontail preview` says why")
     if report["server"]:
-        yield from _server_rows(report)
+        _say_server(report)
     else:
-        yield "Server", "none; set HINDSIGHT_API_URL, or hindsight.url in the settings"
+        _row("Server", "none; set HINDSIGHT_API_URL, or hindsight.url in the settings")
 
 
-def _server_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Server", report["server"]
-    yield (
+def _say_server(report: dict[str, Any]) -> None:
+    _row("Server", report["server"])
+    _row(
         "Retained",
         f"{count(report['retained'], 'session')}, last delivery {_ago(report['last_delivery'])}",
     )
     parked = report["parked"]
-    yield (
+    _row(
         "Queue",
         f"{report['queued']:,} queued, {report['in_flight']:,} in flight, {len(parked):,} parked",
     )
     for each in parked:
-        yield "", f"{each['document_id']}: {each['reason']}"
+        _row("", f"{each['document_id']}: {each['reason']}")
     if report["queued"]:
-        yield "", "the service waits for a session to fall quiet; `backfill` does not"
+        _row("", "the service waits for a session to fall quiet; `backfill` does not")
     if report["deletions"]:
-        yield "To delete", f"{count(report['deletions'], 'session')} still on the server"
+        _row("To delete", f"{count(report['deletions'], 'session')} still on the server")
     if report["awaiting_backfill"]:
-        yield (
+        _row(
             "Not sent",
             f"{count(report['awaiting_backfill'], 'old session')}; run `sessiontail backfill`",
         )
-    yield "Today", f"{count(report['tokens_today'], 'token')} sent"
+    _row("Today", f"{count(report['tokens_today'], 'token')} sent")
     if report["daily_limit_reached"]:
-        yield (
+        _row(
             "",
             f"flush.maxTokensPerDay ({report['daily_limit']:,}) is reached; the rest stays queued",
         )
+
+
+def _row(label: str, text: str) -> None:
+    say(f"{label:12}{text}")
 
 
 def _ago(timestamp: str | None) -> str:
