@@ -11,6 +11,8 @@ from sessiontail.hindsight.catalogue import Catalogue
 from sessiontail.hindsight.wire import Stored
 from sessiontail.ledger import open_ledger
 from sessiontail.policy.jsonl import encode
+from sessiontail.policy.routing import Router
+from sessiontail.settings.profile import Invocation, load_profile
 
 LATER = "2026-06-01T00:00:00+00:00"
 
@@ -40,7 +42,8 @@ class Bank:
         assert self._machine.run("backfill").code == 0
         with open_ledger(self._machine.state) as ledger:
             document = ledger.documents.find(session.document_id)
-            return list(deliverable(ledger, self, "bank", document).values())
+            router = Router(load_profile(Invocation(self._machine.env)), ledger.documents.find)
+            return list(deliverable(ledger, router, self, "bank", document).values())
 
     def due(self, session):
         return [(line.role, line.content) for line in self.lines_due(session)]

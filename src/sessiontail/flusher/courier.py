@@ -182,7 +182,7 @@ class Courier:
         self, delivery: Delivery, document: Document
     ) -> tuple[dict[int, Line], Stored | None, Comparison]:
         stored = self._client.document(delivery.bank, document.id)
-        ours = deliverable(self._ledger, self._client, delivery.bank, document)
+        ours = deliverable(self._ledger, self._router, self._client, delivery.bank, document)
         return ours, stored, compare(ours, stored, delivery)
 
     def _erase_payloads(self, delivery: Delivery, operation: Operation) -> None:

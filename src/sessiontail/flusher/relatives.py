@@ -12,11 +12,14 @@ from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.wire import Stored
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, Line, document_id
+from sessiontail.policy.routing import Router
 
 
-def deliverable(ledger: Ledger, client: Client, bank: str, document: Document) -> dict[int, Line]:
+def deliverable(
+    ledger: Ledger, router: Router, client: Client, bank: str, document: Document
+) -> dict[int, Line]:
     """The document's lines that belong in its copy on the server, by index."""
-    lines = dict(enumerate(ledger.lines.of(document.number)[: document.line_count]))
+    lines = router.permitted(ledger.lines.of(document.number)[: document.line_count])
     for index in retained_by_peers(ledger, client, bank, document, lines):
         del lines[index]
     copies = {index: line for index, line in lines.items() if line.ancestor}

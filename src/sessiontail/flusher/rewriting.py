@@ -58,7 +58,7 @@ class Rewriter:
         client, bank = self._client, delivery.bank
         stored, ours = (
             client.document(bank, document.id),
-            deliverable(self._ledger, client, bank, document),
+            deliverable(self._ledger, self._router, client, bank, document),
         )
         if stored and stored.original_text is None:
             compare(ours, stored, delivery)  # refuses a version that we did not write

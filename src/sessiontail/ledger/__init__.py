@@ -3,7 +3,7 @@
 What always holds:
 - A checkpoint moves in the same transaction as the messages that it covers.
 - A key has one owner. The text of an excluded session is not here, only its keys.
-- A document's lines are only added to, in the order of their ids, but for `resend` and a purge.
+- A document's lines are only added to, in the order of their ids, but for `resend` and `forget`.
 - A delivery is written down before it is sent, and a document has one in flight to a bank.
 """
 

@@ -76,6 +76,13 @@ class Lines:
         )
         return [Line(*row) for row in rows]
 
+    def adopters(self, ancestors: Iterable[str]) -> list[int]:
+        """The documents with lines that were copied from one of these."""
+        query = """SELECT DISTINCT document FROM lines
+            WHERE ancestor IN (SELECT value FROM json_each(?))"""
+        rows = self._db.execute(query, [msgspec.json.encode([*ancestors]).decode()])
+        return [document for (document,) in rows]
+
     def opening(self, document: int) -> str | None:
         """The first prompt that the document did not take over from an ancestor."""
         row = self._db.execute(

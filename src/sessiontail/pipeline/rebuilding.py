@@ -40,6 +40,7 @@ class Rebuilder:
         self._ledger, self._redactor = ledger, redactor_for(profile)
         self._adapters = Sources(profile).adapters
         router = Router(profile, ledger.documents.find)
+        self._is_held = functools.cache(router.holds_back)
         routes = {document.number: (document, router.route(document)) for document in documents}
         # The archive of an excluded session is redacted again, but gains nothing from its files.
         self._wanted = {
@@ -100,6 +101,8 @@ class Rebuilder:
                 and message.parts
             ):
                 ancestor = copied_from and document_id(adapter.name, copied_from)
+                if self._is_held(ancestor):
+                    continue
                 yield (
                     owner,
                     Said(keys, message.timestamp, self._lines(message, owner, keys[0], ancestor)),

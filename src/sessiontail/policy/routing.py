@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sessiontail.model import Document, Wish
+from sessiontail.model import Document, Line, Wish
 from sessiontail.policy.folders import folder_fits
 from sessiontail.settings.choices import NO_CHOICE, Choice
 from sessiontail.settings.profile import Profile
@@ -60,6 +60,15 @@ class Router:
             context="\n".join(filter(None, [_first(rules, "context", None), own_context])) or None,
             forgotten=forgotten,
         )
+
+    def permitted(self, lines: Sequence[Line]) -> dict[int, Line]:
+        """By index, without those adopted from a session that has been excluded since."""
+        held = set(filter(self.holds_back, {line.ancestor for line in lines}))
+        return {index: line for index, line in enumerate(lines) if line.ancestor not in held}
+
+    def holds_back(self, document_id: str | None) -> bool:
+        document = self._find(document_id) if document_id else None
+        return bool(document and self.route(document).held)
 
     def fits(self, rule: Rule, document: Document) -> bool:
         """A project that renames itself can walk into a rule that holds it back, and no other."""

@@ -4,7 +4,7 @@ import click
 
 from sessiontail.cli import options, queued
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json, short_id
-from sessiontail.drivers.correct.forget import Doomed, forget, plan_forgetting
+from sessiontail.drivers.correct.forget import Doomed, Plan, forget, plan_forgetting
 from sessiontail.drivers.correct.targets import Waiting
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SettingsError
@@ -33,13 +33,13 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
     if not selection:
         raise click.UsageError("Say which: --session, --project, --harness, --since or --until.")
     with queued.stoppable():
-        doomed = plan_forgetting(profile, selection, progress)
-        if not doomed:
+        plan = plan_forgetting(profile, selection, progress)
+        if not (doomed := plan.doomed):
             raise SettingsError("No session fits. `sessiontail sessions` lists them.")
-        _show(doomed)
+        _show(plan)
         ending = " and erase the text for good" if purge else ""
         confirm(f"Forget {count(len(doomed), 'session')}{ending}?", yes)
-        waiting = forget(profile, doomed, purge, progress)
+        waiting = forget(profile, plan, purge, progress)
     if as_json:
         ids = [each.document.id for each in doomed]
         rest = {"queued": [w._asdict() for w in waiting], "other_tools": _by_peers(doomed)}
@@ -49,7 +49,8 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
     queued.require_done(waiting, "The deletion", profile.server)
 
 
-def _show(doomed: Sequence[Doomed]) -> None:
+def _show(plan: Plan) -> None:
+    doomed = plan.doomed
     for document, title, *_ in doomed[:_MOST_LISTED]:
         about = short_id(document.id), (document.last_at or "")[:10], document.project, title
         complain("  " + shorten(" · ".join(filter(None, about)), _WIDTH))
@@ -57,6 +58,13 @@ def _show(doomed: Sequence[Doomed]) -> None:
         complain(f"  and {len(doomed) - _MOST_LISTED:,} more")
     for server, bank in sorted({place for each in doomed for place in each.places}):
         complain(f"To delete from bank {bank} at {server}.")
+    if plan.redone:
+        complain(
+            f"To extract again without what was copied: {count(len(plan.redone), 'fork')},"
+            f" about {count(sum(plan.redone), 'token')}."
+        )
+    if lacking := sum(not (each.keys or each.document.started_at) for each in doomed):
+        complain(f"Not on this machine, so beyond `restore`: {count(lacking, 'session')}.")
 
 
 def _by_peers(doomed: Sequence[Doomed]) -> list[str]:

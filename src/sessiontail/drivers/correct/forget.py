@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sessiontail.drivers.correct.adopters import Adopter, to_be_redone
 from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, trial
 from sessiontail.drivers.delivering import Outcome, deliver
-from sessiontail.drivers.retain.backlog import Backlog, Progress, Scope, gather
+from sessiontail.drivers.retain.backlog import Backlog, Progress, Scope, gather, read_files
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
+from sessiontail.flusher.foreign import signs
 from sessiontail.flusher.predecessors import copies_by_peers
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.claiming import packed
+from sessiontail.pipeline.disowning import hand_back
 from sessiontail.pipeline.purging import purge
 from sessiontail.pipeline.sources import Sources
+from sessiontail.policy import jsonl
 from sessiontail.policy.item import title_of
 from sessiontail.policy.routing import Router
 from sessiontail.settings.choices import NO_CHOICE, Choice, Choices, editing_choices
@@ -35,6 +39,12 @@ class Doomed(NamedTuple):
     keys: bytes
 
 
+class Plan(NamedTuple):
+    doomed: list[Doomed]
+    adopters: list[Adopter]  # that stay
+    redone: list[int]  # the tokens of each of those that the server has to extract again
+
+
 class Restorable(NamedTuple):
     ids: list[str]
     purged: list[str]
@@ -42,12 +52,19 @@ class Restorable(NamedTuple):
     backlog: Backlog  # what there is to send afterwards
 
 
-def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) -> list[Doomed]:
-    with trial(profile, selection, progress) as (ledger, documents):
+def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) -> Plan:
+    with trial(profile, selection, progress, remote=True) as (ledger, documents):
+        with ledger.transaction():
+            lost = hand_back(ledger, documents)
+        adopters = [
+            Adopter(ledger.documents.get(number).id, ledger.lines.of(number), lost[number])
+            for number in sorted(lost.keys() - {document.number for document in documents})
+        ]
+        redone = [each.own for each, _ in to_be_redone(ledger, profile, adopters)]
         router = Router(profile, ledger.documents.find)
         theirs = _by_peers(ledger, profile, router, documents)
         keys = ledger.keys.owned_by(document.number for document in documents)
-        return [
+        doomed = [
             Doomed(
                 document,
                 title_of(document, ledger.lines.opening(document.number)),
@@ -57,28 +74,36 @@ def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) 
             )
             for document in documents
         ]
+        return Plan(doomed, adopters, [jsonl.tokens(map(jsonl.encode, own)) for own in redone])
 
 
-def forget(
-    profile: Profile, doomed: Sequence[Doomed], for_good: bool, progress: Progress
-) -> list[Waiting]:
+def forget(profile: Profile, plan: Plan, for_good: bool, progress: Progress) -> list[Waiting]:
     """The choice comes first, so that nothing sends a session again once it is deleted."""
     with editing_choices(profile.invocation.choices_file) as choices:
-        for document, *_, keys in doomed:
+        for document, *_, keys in plan.doomed:
             choice = Choice(purged=True) if for_good else choices.get(document.id, NO_CHOICE)
             choices[document.id] = replace(choice, forgotten=True, keys=keys)
     profile = load_profile(profile.invocation)
     with open_ledger(profile.state) as ledger:
-        documents = enrolled(ledger, [each.document for each in doomed])
+        documents = enrolled(ledger, [each.document for each in plan.doomed])
+        if plan.adopters:  # they are written again from the archive, which may have been lost
+            read_files(ledger, profile, Sources(profile), progress)
+        redone = list(to_be_redone(ledger, profile, plan.adopters))
         router = Router(profile, ledger.documents.find)
         with ledger.transaction():
-            for document in documents:
+            hand_back(ledger, documents)
+            for document, doomed in zip(documents, plan.doomed, strict=True):
                 ledger.errands.discard(document.number)
-                for place in _places(ledger, profile, router, document):
+                for place in doomed.places | _places(ledger, profile, router, document):
                     ledger.errands.erase((document.number, *place))
+            for (id, own, adopted), bank in redone:
+                if profile.server and (fork := ledger.documents.find(id)):
+                    ledger.errands.redo(
+                        (fork.number, profile.server, bank), signs(adopted + own, ())
+                    )
         if for_good and not purge(ledger, profile.choices):
             ledger.scrub()  # an earlier purge may have been stopped before this
-        return run_errands(ledger, profile, documents, progress)
+        return run_errands(ledger, profile, _with_forks(ledger, plan), progress)
 
 
 def plan_restoring(profile: Profile, selection: Selection, progress: Progress) -> Restorable:
@@ -105,6 +130,13 @@ def restore(profile: Profile, ids: Sequence[str], progress: Progress) -> Outcome
             return Outcome()
         with progress("Processing", len(documents)) as advance:
             return deliver(ledger, profile, documents, advance)
+
+
+def _with_forks(ledger: Ledger, plan: Plan) -> list[Document]:
+    """A fork's errand may be left from an earlier run, which took its adopted lines."""
+    ids = {each.document.id for each in plan.doomed}
+    chosen = ids | {each.document_id for each in plan.adopters}
+    return [d for d in ledger.documents.all() if d.id in chosen or d.parent_document_id in ids]
 
 
 def _places(ledger: Ledger, profile: Profile, router: Router, document: Document) -> set[Place]:

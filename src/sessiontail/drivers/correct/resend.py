@@ -1,11 +1,13 @@
 """`resend`: the archive made again under today's settings, and then the server's copy."""
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from sessiontail.drivers.correct.targets import Waiting, run_errands, sent, trial
-from sessiontail.drivers.retain.backlog import Backlog, Entry, Progress, read_files
+from sessiontail.drivers.retain.backlog import Backlog, Entry, Progress, Server, read_files
 from sessiontail.drivers.selection import Selection
+from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
@@ -13,7 +15,7 @@ from sessiontail.pipeline.rebuilding import Rebuilder
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
 from sessiontail.policy.item import title_of
-from sessiontail.policy.routing import Route, Router
+from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
 
@@ -27,8 +29,11 @@ class Plan:
 
 
 def plan_resending(profile: Profile, selection: Selection, progress: Progress) -> Plan:
-    with trial(profile, selection, progress) as (ledger, documents):
-        router = Router(profile, ledger.documents.find)
+    with (
+        trial(profile, selection, progress) as (ledger, documents),
+        connect(profile) if profile.server else nullcontext() as client,
+    ):
+        router, remote = Router(profile, ledger.documents.find), Server(ledger, client)
         on_server = {document.id for document in sent(ledger, profile, documents)}
         plan = Plan([d.id for d in documents], _rebuild(ledger, profile, documents, (), progress))
         for number in (document.number for document in documents):
@@ -37,10 +42,10 @@ def plan_resending(profile: Profile, selection: Selection, progress: Progress) -
             if route.held:
                 plan.backlog.excluded.setdefault(route.held, []).append(document)
             elif document.id in on_server:
-                plan.backlog.entries.append(_entry(ledger, document, route))
                 rows = (row for row in ledger.deliveries.of(number) if row.may_have_arrived)
                 banks = {row.bank for row in rows if row.server == profile.server}
                 plan.old_banks |= banks - {route.bank}
+                plan.backlog.entries.append(_entry(ledger, router, remote, document))
             else:
                 plan.unsent += 1
         return plan
@@ -84,7 +89,10 @@ def _rebuild(
     return changed
 
 
-def _entry(ledger: Ledger, document: Document, route: Route) -> Entry:
-    lines = [jsonl.encode(line) for line in ledger.lines.of(document.number)]
+def _entry(ledger: Ledger, router: Router, remote: Server, document: Document) -> Entry:
+    route, archived = router.route(document), router.permitted(ledger.lines.of(document.number))
+    theirs = remote.retained_by_peers(document, route.bank, archived)
+    lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
+    cost = jsonl.llm_tokens(lines, 0, remote.chunk_size(route.bank))
     title = title_of(document, ledger.lines.opening(document.number))
-    return Entry(document, route, title, 0, jsonl.tokens(lines), jsonl.llm_tokens(lines))
+    return Entry(document, route, title, 0, jsonl.tokens(lines), cost, len(lines))

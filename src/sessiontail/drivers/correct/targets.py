@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sessiontail.drivers.correct.remote import enrol_remote
 from sessiontail.drivers.delivering import await_errands
 from sessiontail.drivers.retain.backlog import Progress, read_files
 from sessiontail.drivers.selection import Selection, with_subagents
@@ -31,14 +32,17 @@ class Waiting(NamedTuple):
 
 @contextmanager
 def trial(
-    profile: Profile, selection: Selection, progress: Progress
+    profile: Profile, selection: Selection, progress: Progress, *, remote: bool = False
 ) -> Iterator[tuple[Ledger, list[Document]]]:
     """The selected sessions with their subagents, in a copy of the ledger that has read the files.
 
     So a session can be chosen before it was archived, and is not archived by being chosen.
+    With `remote`, it also can when only the server has it.
     """
     with scratch_ledger(profile.state) as ledger:
         read_files(ledger, profile, Sources(profile), progress)
+        if remote:
+            enrol_remote(ledger, profile, selection.sessions)
         picked = selection.pick(ledger, ledger.documents.all())
         spoken = [d for d in picked if selection.sessions or d.line_count or d.held_count]
         yield ledger, with_subagents(ledger, spoken)

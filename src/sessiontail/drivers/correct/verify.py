@@ -13,6 +13,7 @@ from sessiontail.ledger import Ledger
 from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document
 from sessiontail.policy import jsonl
+from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
 
@@ -38,7 +39,7 @@ def verify(
     ledger: Ledger, profile: Profile, standings: Sequence[Standing], advance: Callable[[int], None]
 ) -> Findings:
     """Only what was delivered can be missing: sending the rest is a backfill's job."""
-    findings = Findings()
+    findings, router = Findings(), Router(profile, ledger.documents.find)
     with connect(profile) as client:
         client.require_version()
         banks = {standing.route.bank for standing in standings}
@@ -50,7 +51,7 @@ def verify(
                 findings.unsent += 1
             elif on_server in _fitting_hashes(ledger, document, delivery):
                 findings.equal += 1
-            elif difference := _difference(ledger, client, document, delivery):
+            elif difference := _difference(ledger, router, client, document, delivery):
                 findings.differences.append(difference)
             else:
                 findings.extended += 1
@@ -72,10 +73,10 @@ def _fitting_hashes(ledger: Ledger, document: Document, delivery: Delivery) -> s
 
 
 def _difference(
-    ledger: Ledger, client: Client, document: Document, delivery: Delivery
+    ledger: Ledger, router: Router, client: Client, document: Document, delivery: Delivery
 ) -> Difference | None:
     stored = client.document(delivery.bank, document.id)
-    ours = deliverable(ledger, client, delivery.bank, document)
+    ours = deliverable(ledger, router, client, delivery.bank, document)
     try:
         found = compare(ours, stored, delivery)
     except IncomparableError as error:

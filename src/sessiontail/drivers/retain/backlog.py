@@ -42,12 +42,8 @@ class Entry:
     known: int  # lines that are retained already
     tokens: int
     llm_tokens: int
-    theirs: int = 0  # of the other lines, those that another tool has put in the bank
+    new: int  # lines to send
     saving: int = 0  # of `llm_tokens`, if the bank's chunks were `LARGER_CHUNKS`
-
-    @property
-    def new(self) -> int:
-        return self.document.line_count - self.known - self.theirs
 
 
 @dataclass
@@ -89,7 +85,7 @@ def gather(
     backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
     unlisted = paths - {each.path for each in backlog.problems}
     backlog.side_files = len(unlisted & ledger.files.passed_over())
-    _sort_out(backlog, ledger, profile, scope, tally, _Server(ledger, client))
+    _sort_out(backlog, ledger, profile, scope, tally, Server(ledger, client))
     return backlog
 
 
@@ -111,10 +107,10 @@ def read_files(
 def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     """What is sent if the server holds what the ledger says it does."""
     append = profile.settings.hindsight.appends and entry.known > 0
-    lines = ledger.lines.of(entry.document.number)[entry.known if append else 0 :]
+    lines = Router(profile, ledger.documents.find).permitted(ledger.lines.of(entry.document.number))
     return retain_item(
         entry.document,
-        [jsonl.encode(line) for line in lines],
+        [jsonl.encode(line) for n, line in lines.items() if n >= entry.known or not append],
         title=entry.title,
         append=append,
         route=entry.route,
@@ -123,7 +119,7 @@ def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     )
 
 
-class _Server:
+class Server:
     """What the server can tell beforehand. Once it fails to answer, it is not asked again."""
 
     def __init__(self, ledger: Ledger, client: Client | None) -> None:
@@ -137,30 +133,32 @@ class _Server:
             self._client = None
             return jsonl.CHUNK_SIZE
 
-    def retained_by_peers(self, document: Document, bank: str, lines: list[Line]) -> set[int]:
+    def retained_by_peers(self, document: Document, bank: str, lines: dict[int, Line]) -> set[int]:
         """If that is all of it, the session is noted as retained."""
         self.chunk_size(bank)  # first, since it gives up on a silent server soonest
         if not (client := self._client):
             return set()
         try:
-            theirs = retained_by_peers(self._ledger, client, bank, document, dict(enumerate(lines)))
+            theirs = retained_by_peers(self._ledger, client, bank, document, lines)
         except RejectedError:
             return set()
         except ServerError:  # the estimate may then be too high; sending looks again
             self._client = None
             return set()
-        if len(theirs) == len(lines):
+        if theirs and len(theirs) == len(lines):
             deliveries = self._ledger.deliveries
             with self._ledger.transaction():
                 delivery = deliveries.get(document.number, client.url, bank)
                 if not delivery.operation:
-                    deliveries.ask(*delivery.key, len(lines))
-                    deliveries.finish(delivery, len(lines), delivery.server_hash, time.time())
+                    deliveries.ask(*delivery.key, document.line_count)
+                    deliveries.finish(
+                        delivery, document.line_count, delivery.server_hash, time.time()
+                    )
         return theirs
 
 
 def _sort_out(
-    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, remote: _Server
+    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, remote: Server
 ) -> None:
     router, server = Router(profile, ledger.documents.find), profile.server
     documents = within(ledger, scope.sources.named, ledger.documents.all())
@@ -181,12 +179,12 @@ def _sort_out(
             continue
         if not scope.wants_entries:
             continue
-        archived = ledger.lines.of(document.number)[: document.line_count]
+        archived = router.permitted(ledger.lines.of(document.number)[: document.line_count])
         theirs = remote.retained_by_peers(document, route.bank, archived)
-        lines = [jsonl.encode(line) for n, line in enumerate(archived) if n not in theirs]
+        lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
         if spared := [jsonl.encode(archived[n]) for n in theirs if n >= known]:
             backlog.by_peers.update(sessions=1, messages=len(spared), tokens=jsonl.tokens(spared))
-        sent = known - (len(theirs) - len(spared))
+        sent = sum(n < known for n in archived.keys() - theirs)
         if not lines:
             continue
         title = title_of(document, ledger.lines.opening(document.number))
@@ -201,7 +199,7 @@ def _sort_out(
             known,
             jsonl.tokens(lines[sent:]),
             cost,
-            len(spared),
+            len(lines) - sent,
             cost - larger if larger else 0,
         )
         tokens += entry.tokens

@@ -1,0 +1,131 @@
+"""Taking back a session whose own file is gone."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rig import peers
+from rig.sessions import PiSession, said_in
+from rig.traces import in_state, own_word
+
+CORPUS = Path(__file__).parents[1] / "corpus"
+
+
+@pytest.fixture(autouse=True)
+def _busy_server(gateway, server, monkeypatch):
+    """It works through its operations before it lists them."""
+    tasks = server._tasks
+    monkeypatch.setattr(server, "_tasks", lambda *args: server.work() or tasks(*args))
+
+
+@pytest.fixture
+def word():
+    return own_word()
+
+
+@pytest.fixture
+def family(machine, word):
+    parent = PiSession(machine.home, "parent")
+    parent.append(parent.turn(f"about {word}"))
+    fork = parent.fork("fork")
+    fork.append(fork.turn())
+    return parent, fork
+
+
+def held(server):
+    return {id: said_in(text) for id, text in server.banks["coding"].items()}
+
+
+def own(*sessions):
+    return {session.document_id: session.said for session in sessions}
+
+
+@pytest.mark.parametrize("loses_state", [False, True])
+def test_what_a_fork_adopted_is_forgotten_and_purged_too(
+    machine, server, family, word, loses_state
+):
+    parent, fork = family
+    parent.path.unlink()
+    machine.json("backfill", "--yes")
+    assert held(server) == {fork.document_id: parent.said + fork.said}
+    if loses_state:
+        shutil.rmtree(machine.state)
+    result = machine.run("forget", "--session", parent.id, "--purge", "--yes")
+    assert (result.code, "what was copied: 1 fork" in result.stderr) == (0, True)
+    assert held(server) == own(fork)
+    fork.append(fork.turn())
+    machine.json("backfill", "--yes")
+    assert held(server) == own(fork)
+    assert word[2:] not in in_state(machine)
+
+
+def test_it_is_restored_as_a_session_of_its_own(machine, server, family, word):
+    parent, fork = family
+    parent.path.unlink()
+    machine.json("backfill", "--yes")
+    machine.json("forget", "--session", parent.id, "--yes")
+    assert word not in machine.run("search", "about").stdout
+    machine.json("restore", "--session", parent.id, "--yes")
+    assert held(server) == own(parent, fork)
+
+
+def test_a_fork_does_not_fill_the_gap_after_a_lost_state(machine, server, family):
+    parent, fork = family
+    machine.json("backfill", "--yes")
+    parent.path.unlink()
+    shutil.rmtree(machine.state)
+    machine.json("backfill", "--yes")
+    machine.json("forget", "--session", parent.id, "--yes")
+    assert len(server.items) == 2  # the fork's document had none of it, and is not paid for again
+    fork.append(fork.turn())
+    machine.json("backfill", "--yes")
+    assert held(server) == own(fork)
+
+
+def test_what_was_adopted_before_an_exclusion_is_not_sent(machine, server, family):
+    parent, fork = family
+    parent.path.unlink()
+    assert machine.run("backfill").code == 2  # archived, with no leave to send
+    machine.configure(rules=[{"match": {"session": parent.id}, "retain": False}])
+    assert [said_in(item["content"]) for item in machine.json_lines("preview")] == [fork.said]
+    assert machine.json("backfill", "--yes")["messages"] == 2
+    for command in (["resend"], ["verify", "--repair"]):
+        server.banks.clear()
+        machine.json(*command, "--yes")
+        assert held(server) == own(fork)
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex", "omp"])
+def test_a_session_that_only_the_server_has_goes_with_its_subagents(machine, server, harness):
+    shutil.copytree(CORPUS / harness / "subagents/step-1", machine.home, dirs_exist_ok=True)
+    machine.json("backfill", "--yes")
+    family = set(held(server))
+    [root] = [id for id in family if f"parent:{id.partition(':')[2]}" in server.tags[id]]
+    for path in machine.home.iterdir():
+        if path.name != ".config":
+            shutil.rmtree(path)
+    assert machine.run("forget", "--harness", harness, "--yes").code == 2
+    report = machine.json("forget", "--session", root.partition(":")[2], "--yes")
+    assert (set(report["forgotten"]), held(server)) == (family, {})
+    assert len(family) > 1
+
+
+def test_a_fork_that_only_the_server_has_stays(machine, server, family):
+    parent, fork = family
+    machine.json("backfill", "--yes")
+    for gone in (machine.home / ".pi", machine.state):
+        shutil.rmtree(gone)
+    machine.json("forget", "--session", parent.document_id, "--yes")
+    assert held(server) == own(fork)
+
+
+def test_a_resend_does_not_count_what_another_tool_has(machine, server):
+    session = PiSession(machine.home)
+    session.append(session.turn())
+    theirs = peers.epimetheus(session)
+    server.banks["coding"][theirs["document_id"]] = theirs["content"]
+    session.append(session.turn())
+    first = machine.json("backfill", "--yes")
+    again = machine.json("resend", "--yes")
+    assert (again["messages"], again["tokens"]) == (2, first["tokens"])
