@@ -61,9 +61,8 @@ def query_argument(command: Command) -> Command:
             return query
         raise click.MissingParameter(ctx=context, param=argument)
 
-    return click.argument("query", nargs=-1, required=True, type=valid_text, callback=joined)(
-        command
-    )
+    argument = click.argument("query", nargs=-1, required=True, type=valid_text, callback=joined)
+    return argument(command)
 
 
 def valid_text(argument: str) -> str:
@@ -73,23 +72,24 @@ def valid_text(argument: str) -> str:
 
 def path_arguments(command: Command) -> Command:
     """Gives `paths` and `format`."""
-    return _decorate(
-        command,
-        click.argument(
-            "paths", nargs=-1, metavar="[PATH]...", type=click.Path(True, path_type=Path)
-        ),
-        click.option(
-            "--format",
-            metavar="NAME",
-            shell_complete=completion.harnesses,
-            help="Read each PATH as this format.",
-        ),
+    paths = click.argument(
+        "paths", nargs=-1, metavar="[PATH]...", type=click.Path(True, path_type=Path)
     )
+    format = click.option(
+        "--format",
+        metavar="NAME",
+        shell_complete=completion.harnesses,
+        help="Read each PATH as this format.",
+    )
+    return paths(format(command))
 
 
 def with_invocation(command: Command) -> Command:
     """Gives `invocation`, for a command that has to work on broken settings."""
 
+    @click.option("--config", type=click.Path(dir_okay=False), help="The settings file.")
+    @click.option("--bank", metavar="NAME", help="The bank, where no rule names one.")
+    @click.option("--verbose", "-v", is_flag=True, help="Log each step.")
     @functools.wraps(command)
     def run(config: str | None, bank: str | None, verbose: bool, **rest: Any) -> Any:
         context = click.get_current_context()
@@ -98,12 +98,7 @@ def with_invocation(command: Command) -> Command:
         chosen = config or context.find_root().params.get("config")
         return command(invocation=Invocation(os.environ, chosen and Path(chosen), bank), **rest)
 
-    return _decorate(
-        run,
-        click.option("--config", type=click.Path(dir_okay=False), help="The settings file."),
-        click.option("--bank", metavar="NAME", help="The bank, where no rule names one."),
-        click.option("--verbose", "-v", is_flag=True, help="Log each step."),
-    )
+    return run
 
 
 def with_profile(command: Command) -> Command:
@@ -119,44 +114,42 @@ def with_profile(command: Command) -> Command:
 def with_selection(command: Command) -> Command:
     """Gives `selection`."""
 
+    @click.option(
+        "--harness",
+        multiple=True,
+        metavar="NAME",
+        shell_complete=completion.harnesses,
+        help="Only this harness.",
+    )
+    @click.option(
+        "--project",
+        multiple=True,
+        metavar="NAME",
+        shell_complete=completion.projects,
+        help="Only this project.",
+    )
+    @click.option(
+        "--session",
+        multiple=True,
+        metavar="ID",
+        shell_complete=completion.sessions,
+        help="Only this session and its subagents. A unique part of the id will do.",
+    )
+    @click.option(
+        "--since",
+        metavar="WHEN",
+        callback=_moment,
+        help="Only sessions last active since a date, a time or an age (12h, 30d, 8w).",
+    )
+    @click.option(
+        "--until", metavar="WHEN", callback=_moment, help="Only sessions last active by then."
+    )
     @functools.wraps(command)
     def run(**options: Any) -> Any:
         chosen = (options.pop(name) for name in ("harness", "project", "session", "since", "until"))
         return command(selection=Selection(*chosen), **options)
 
-    return _decorate(
-        run,
-        click.option(
-            "--harness",
-            multiple=True,
-            metavar="NAME",
-            shell_complete=completion.harnesses,
-            help="Only this harness.",
-        ),
-        click.option(
-            "--project",
-            multiple=True,
-            metavar="NAME",
-            shell_complete=completion.projects,
-            help="Only this project.",
-        ),
-        click.option(
-            "--session",
-            multiple=True,
-            metavar="ID",
-            shell_complete=completion.sessions,
-            help="Only this session and its subagents. A unique part of the id will do.",
-        ),
-        click.option(
-            "--since",
-            metavar="WHEN",
-            callback=_moment,
-            help="Only sessions last active since a date, a time or an age (12h, 30d, 8w).",
-        ),
-        click.option(
-            "--until", metavar="WHEN", callback=_moment, help="Only sessions last active by then."
-        ),
-    )
+    return run
 
 
 def _moment(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -168,9 +161,3 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
     if moment := timestamps.normal(f"{text}T23:59:59.999" if whole_day else text):
         return moment
     raise click.BadParameter("try 30d, 2026-03-01 or 2026-03-01T09:00")
-
-
-def _decorate(command: Command, *decorators: Callable[[Command], Command]) -> Command:
-    for decorator in reversed(decorators):
-        command = decorator(command)
-    return command
