@@ -140,9 +140,13 @@ def _answers(details: msgspec.Raw) -> Iterator[Part]:
             yield Part("user", "\n".join(filter(None, words)))
 
 
-def _roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def base_and_profile(home: Path, env: Mapping[str, str]) -> tuple[Path, str | None]:
     base = home / (env.get("PI_CONFIG_DIR") or ".omp").lstrip("/")
-    profile = env.get("OMP_PROFILE") or env.get("PI_PROFILE")
+    return base, env.get("OMP_PROFILE") or env.get("PI_PROFILE")
+
+
+def _roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    base, profile = base_and_profile(home, env)
     agents = [agent_folder(home, env, base / "agent")]
     agents += [folder / "agent" for folder in _profiles(base, profile)]
     for agent in [*agents, *_under_xdg(env.get("XDG_DATA_HOME"), home, profile)]:

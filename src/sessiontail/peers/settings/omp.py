@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from sessiontail.errors import SettingsError
+from sessiontail.harnesses.omp import base_and_profile
 from sessiontail.harnesses.pi import agent_folder
 from sessiontail.peers.settings.peer import Peer, Places
 from sessiontail.peers.settings.tree import Tree, first_file, first_set, truth
@@ -17,8 +18,8 @@ _DEFAULT_URL = "http://localhost:8888"
 
 def read(places: Places) -> Peer | None:
     home, env = places.home, places.env
-    base = home / (env.get("PI_CONFIG_DIR") or ".omp").lstrip("/")
-    if profile := env.get("OMP_PROFILE") or env.get("PI_PROFILE"):
+    base, profile = base_and_profile(home, env)
+    if profile:
         base = base / "profiles" / profile
     agent = agent_folder(home, env, base / "agent")
     file = first_file(agent / "config.yml", agent / "config.yaml")
