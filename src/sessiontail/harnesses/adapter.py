@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from sessiontail.harnesses.expiry import Expiry
-from sessiontail.model import Event, Rows
+from sessiontail.model import Event, Kind, Part, Rows
 from sessiontail.timestamps import EPOCH
 
 State = TypeVar("State", bound=msgspec.Struct)
@@ -33,6 +33,12 @@ class SessionFile:
 def printable(path: PurePath) -> PurePath:
     """Without the bytes of a name that is not UTF-8, which no id, key or state can hold."""
     return type(path)(str(path).encode(errors="replace").decode())
+
+
+def add_text(parts: list[Part], kind: Kind, text: str, gap: str = "\n") -> None:
+    """Adjacent blocks of one kind make one part."""
+    before = parts.pop().text + gap if parts and parts[-1].kind == kind else ""
+    parts.append(Part(kind, before + text))
 
 
 def remember(recent: dict[str, str], key: str, value: str, most: int = 64) -> None:

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from sessiontail.harnesses.adapter import remember
+from sessiontail.harnesses.adapter import add_text, remember
 from sessiontail.harnesses.claude_code.records import Block, Record, blocks
 from sessiontail.harnesses.decode import if_fits, text_of
 from sessiontail.model import Kind, Part
@@ -82,8 +82,7 @@ def of_assistant(record: Record, open_calls: dict[str, str]) -> list[Part]:
         elif block.thinking:
             parts.append(Part("thinking", block.thinking))
         elif block.type == "text" and block.text:
-            before = f"{parts.pop().text}\n" if parts and parts[-1].kind == "assistant" else ""
-            parts.append(Part("assistant", before + block.text))
+            add_text(parts, "assistant", block.text)
     return parts
 
 

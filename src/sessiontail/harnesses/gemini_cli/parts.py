@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec import Raw, Struct
 
+from sessiontail.harnesses.adapter import add_text
 from sessiontail.model import Kind, Part
 
 # After a compression, the summary is a user's turn and this is the reply made up for it.
@@ -66,9 +67,7 @@ def reply_parts(blocks: Iterable[Block]) -> list[Part]:
         if call := block.function_call:
             parts.append(Part("tool_call", tool=call.name, arguments=call.args))
         elif block.text:
-            kind: Kind = "thinking" if block.thought else "assistant"
-            before = parts.pop().text if parts and parts[-1].kind == kind else ""
-            parts.append(Part(kind, before + block.text))
+            add_text(parts, "thinking" if block.thought else "assistant", block.text, gap="")
     return parts
 
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sessiontail import timestamps
-from sessiontail.harnesses.adapter import Parser
+from sessiontail.harnesses.adapter import Parser, add_text
 from sessiontail.harnesses.decode import text_of
 from sessiontail.harnesses.pi.entries import (
     Block,
@@ -114,9 +114,7 @@ class PiParser(Parser[State]):
             elif block.type == "thinking" and block.thinking:
                 parts.append(Part("thinking", block.thinking))
             elif block.type == "text" and block.text:
-                joins = parts and parts[-1].kind == "assistant"
-                text = f"{parts.pop().text}\n{block.text}" if joins else block.text
-                parts.append(Part("assistant", text))
+                add_text(parts, "assistant", block.text)
         return parts
 
     def _call(self, block: Block) -> Part:
