@@ -3,7 +3,7 @@
 import itertools
 import os
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -29,7 +29,10 @@ has_files = precondition(lambda self: self.sessions)
 
 
 class Model(RuleBasedStateMachine):
-    """A message is owed to the server once a whole pass has read it from some file."""
+    """A message is owed to the server once a whole pass has read it from some file.
+
+    It belongs in its writer's document, unless that file lost it while we did not know it.
+    """
 
     def __init__(self):
         super().__init__()
@@ -42,7 +45,10 @@ class Model(RuleBasedStateMachine):
         self.names = (f"session {n}" for n in itertools.count())
         self.sessions = []
         self.written = {}  # the role and words of each line
+        self.writers = {}
         self.owed = set()
+        self.orphans = set()
+        self.delivered = {}  # by document, when the state was last lost
 
     @initialize(update=st.sampled_from(["replace", "append"]))
     def install(self, update):
@@ -62,6 +68,7 @@ class Model(RuleBasedStateMachine):
         session = self.pick(index)
         lines = [session.say("user", "continue" if repeats else None), session.say("assistant")]
         self.written |= zip(lines, session.said[-2:], strict=True)
+        self.writers |= dict.fromkeys(lines, session)
         data = b"".join(lines)
         session.append(data[:torn_at])
         if torn_at % 2:
@@ -86,18 +93,20 @@ class Model(RuleBasedStateMachine):
     def truncate(self, index, keep):
         path = self.pick(index).path
         path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:keep]))
+        self.note_orphans()
 
     @has_files
     @rule(index=which)
     def delete(self, index):
         self.sessions.remove(session := self.pick(index))
         session.path.unlink()
+        self.note_orphans()
 
     @rule()
     def read(self):
         self.service.read()
         for session in self.sessions:
-            self.owed |= self.written.keys() & session.path.read_bytes().splitlines(keepends=True)
+            self.owed |= self.written.keys() & self.lines_of(session)
 
     @rule(seconds=st.sampled_from([0.1, 1, 600]))
     def flush(self, seconds):
@@ -110,6 +119,16 @@ class Model(RuleBasedStateMachine):
             list(itertools.islice(work, steps))
         self.server.work()
         self.service.start()
+
+    @rule()
+    def lose_state(self):
+        self.server.work()
+        self.delivered = self.held()
+        self.owed.clear()
+        self.note_orphans()
+        self.service.lose_state()
+        self.read()
+        self.service.ask()
 
     @rule(
         route=st.sampled_from([RETAIN, OPERATION, DOCUMENT]),
@@ -126,16 +145,32 @@ class Model(RuleBasedStateMachine):
     def settle(self):
         self.read()
         self.service.settle(step=3600)
-        texts = self.server.banks["coding"].values()
-        held = Counter(said for text in texts for said in said_in(text))
+        documents = self.held()
+        held = sum(documents.values(), Counter())
         assert not Counter(self.written[line] for line in self.owed) - held, "lost"
         assert not held - Counter(self.written.values()), "doubled"
         assert not self.server.half_written
+        for id, before in self.delivered.items():
+            assert not before - documents[id], "shrunk"
+        for line in self.owed - self.orphans:
+            documents[self.writers[line].document_id][self.written[line]] -= 1
+        assert not any(-rest for rest in documents.values()), "in another session's document"
 
     def teardown(self):
         with self.stack:
             if self.written:
                 self.settle()
+
+    def held(self):
+        texts = self.server.banks["coding"].items()
+        return defaultdict(Counter, {id: Counter(said_in(text)) for id, text in texts})
+
+    def note_orphans(self):
+        unknown = self.written.keys() - self.owed
+        self.orphans |= {line for line in unknown if line not in self.lines_of(self.writers[line])}
+
+    def lines_of(self, session):
+        return session.path.read_bytes().splitlines(True) if session in self.sessions else []
 
     def pick(self, index):
         return self.sessions[index % len(self.sessions)]

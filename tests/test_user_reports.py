@@ -9,6 +9,7 @@ import pytest
 from rig.sessions import PiSession, said_in
 from rig.simulation import Simulation
 from sessiontail.pipeline import batch, intake, parsing
+from sessiontail.tail.packed import zstd
 
 TOKEN = "gh" + "p_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
 SURVEY = "You are performing a one-time structural survey of THIS repository. Begin."
@@ -117,3 +118,33 @@ def test_a_secret_is_in_no_field_and_not_in_the_archive_or_the_log(machine):
     session.path.unlink()
     assert TOKEN[:8] not in machine.run("backfill", "--verbose").stderr
     assert not any(TOKEN[:8].encode() in file.read_bytes() for file in machine.state.iterdir())
+
+
+def test_a_session_beside_its_compressed_twin_is_one_document(machine):
+    session = PiSession(machine.home)
+    session.append(session.turn())
+    twin = session.path.with_name(f"{session.path.name}.zst")
+    twin.write_bytes(zstd.compress(session.path.read_bytes()))
+    session.append(session.turn())
+    [item] = machine.json_lines("preview", session.path.parent)
+    assert said_in(item["content"]) == session.said
+
+
+def test_two_records_on_one_line_are_both_kept(machine):
+    session = PiSession(machine.home)
+    session.append(session.say("user").rstrip(), session.say("assistant"), session.turn())
+    [item] = machine.json_lines("preview")
+    assert said_in(item["content"]) == session.said
+
+
+def test_a_session_stays_in_the_bank_of_its_first_folder(machine):
+    (folder := machine.home / ".claude/projects/-notes").mkdir(parents=True)
+    machine.configure(bank="{project}")
+    for n, cwd in enumerate(["/home/dev/notes", "/home/dev/notes/analysis"]):
+        ids = {"sessionId": "s", "uuid": str(n), "parentUuid": None, "cwd": cwd}
+        with (folder / "s.jsonl").open("a") as file:
+            print(json.dumps(ids | {"type": "user", "message": {"content": cwd}}), file=file)
+        if not n:
+            machine.run("backfill")
+    [item] = machine.json_lines("preview")
+    assert (item["bank"], len(said_in(item["content"]))) == ("notes", 2)

@@ -140,6 +140,21 @@ def test_old_history_is_archived_but_not_sent_whatever_happens_to_it(world, mach
     assert world.service.status()["awaiting_backfill"] == 1
 
 
+@pytest.mark.parametrize("was_read", [True, False])
+@pytest.mark.parametrize("emptied", [True, False])
+def test_a_new_message_is_sent_though_it_lies_where_old_ones_did(world, machine, was_read, emptied):
+    old = old_session(machine, "old")
+    old.append(old.entry("custom", padding="x" * 5000))
+    world.service.lose_state()
+    if was_read:
+        world.service.read()
+    old.path.write_bytes(b"" if emptied else old.header)
+    world.service.read()
+    old.append(old.header * emptied, old.turn())
+    world.service.settle()
+    assert world.held(old)[-2:] == old.said[-2:]
+
+
 def test_an_old_file_that_is_moved_in_is_not_sent(world, machine, monkeypatch):
     monkeypatch.setattr("sessiontail.pipeline.baseline._MTIME_SLACK", -DAY)
     os.utime(old_session(machine, "restored").path, (1, 1))

@@ -7,6 +7,7 @@ from contextlib import closing, nullcontext
 from datetime import datetime
 from pathlib import Path
 
+from sessiontail.errors import BUG
 from sessiontail.harnesses.registry import BUILT_IN, detect
 from sessiontail.ledger import Ledger, database
 from sessiontail.ledger.files import FileRow
@@ -61,10 +62,12 @@ class Examiner:
         stream = io.BytesIO(b"".join(record + b"\n" for record in records))
         with closing(LineTail(str(file.path), stream)) as tail:
             [piece] = slices(tail, self._adapter.parser(file, saved), 0, 0)
+        for problem in piece.problems:
+            assert BUG not in problem.detail, problem.detail
         return piece
 
     def _retain(self, piece, profile):
-        ledger, batch = self._ledger, Batch(self._ledger, profile)
+        ledger, batch = self._ledger, Batch(self._ledger, profile, _raise)
         batch.add(Parsed(_FOUND, Survey(self._adapter, None), FileRow(), piece))
         batch.store()
         router = Router(profile, ledger.documents.find)
@@ -82,6 +85,10 @@ class Examiner:
                 )
                 _check_lines(item["content"], lines)
                 _check_envelope(item, route.bank)
+
+
+def _raise(found, error):
+    raise error
 
 
 def _said(piece):

@@ -1,11 +1,18 @@
 """Which document a message goes to, and that an excluded one goes nowhere."""
 
+import json
+import os
+import subprocess
 from datetime import timedelta
 
 import pytest
 
+from rig.archive import open_archive
 from rig.sessions import START, PiSession, said_in
+from rig.waiting import wait_until
 from sessiontail.ledger import open_ledger
+from sessiontail.pipeline.reader import Reader
+from sessiontail.watch.sweep import sweep
 
 PRIVATE = "/home/dev/private"
 
@@ -54,6 +61,46 @@ def test_a_parent_is_read_first_even_outside_the_path(machine, family):
     _, child, _ = family
     [item] = machine.json_lines("preview", child.path)
     assert said_in(item["content"]) == child.said
+
+
+def test_a_long_run_on_one_folder_finds_each_new_parent_outside_it(machine):
+    shop = PiSession(machine.home).path.parent
+    rules = [{"match": {"cwd": f"{PRIVATE}/**"}, "retain": False}]
+    with open_archive(machine, shop, rules=rules) as held:
+        reader = Reader(held.ledger, held.profile, held.sources)
+        for name in ("first", "second"):
+            parent = PiSession(machine.home, name, cwd=PRIVATE)
+            parent.append(parent.turn())
+            parent.fork(f"{name} fork", cwd="/home/dev/shop")
+            reader.notice(sweep(held.sources.roots))
+            list(reader.read())
+            assert held.said() == {}
+
+
+def test_of_two_files_that_say_nothing_of_each_other_the_one_made_first_is_the_parent(machine):
+    def write(session, *uuids):
+        with (folder / f"{session}.jsonl").open("a") as file:
+            for uuid in uuids:
+                ids = {"sessionId": session, "uuid": uuid, "parentUuid": None}
+                said = {"type": "user", "message": {"content": uuid}, "timestamp": str(START)}
+                print(json.dumps(ids | said), file=file)
+        return os.stat(file.name).st_mtime_ns
+
+    def let_time_pass(since):
+        wait_until(lambda: write("clock", "tick") > since)
+        (folder / "clock.jsonl").unlink()
+
+    (folder := machine.home / ".claude/projects/-shop").mkdir(parents=True)
+    born = subprocess.run(["stat", "-c", "%W", folder], capture_output=True, check=False)
+    if born.stdout.strip() == b"0":
+        pytest.skip("this file system keeps no birth times")
+    let_time_pass(write("parent", "shared"))
+    let_time_pass(write("fork", "shared", "forked"))
+    write("parent", "later")
+    assert archive(machine) == {
+        "claude-code:parent": [("user", "shared"), ("user", "later")],
+        "claude-code:fork": [("user", "forked")],
+    }
 
 
 def test_the_oldest_copy_adopts_what_was_never_seen_and_keeps_it(machine, family):

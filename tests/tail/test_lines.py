@@ -101,7 +101,7 @@ def test_a_first_line_that_is_an_array_does_not_hide_the_others(file):
     assert read()[0] == [b'[{"n": 0}]\n', FIRST]
 
 
-@pytest.mark.parametrize(("suffix", "pack"), [(".gz", gzip.compress), (".zst", zstd.compress)])
+@pytest.mark.parametrize(("suffix", "pack"), [(".gz", gzip.compress), (".ZST", zstd.compress)])
 def test_a_compressed_file_gives_what_it_can_before_it_fails(fs, suffix, pack):
     fs.create_file(PATH + suffix, contents=pack(FIRST) + pack(SECOND) + pack(THIRD)[:-20])
     with closing(open_tail(PATH + suffix)) as tail:

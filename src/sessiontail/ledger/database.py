@@ -51,7 +51,18 @@ def check(path: Path) -> None:
 def transaction(connection: sqlite3.Connection) -> Iterator[None]:
     _patiently(connection, "BEGIN IMMEDIATE")
     with connection:
-        yield
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            # `spaced` cannot fail, but a signal may arrive in it, and SQLite hides what was raised.
+            if str(error) == "user-defined function raised exception":
+                raise KeyboardInterrupt from None
+            raise
+
+
+def is_failure(error: Exception) -> bool:
+    """Whether the ledger itself failed, whatever was to be written."""
+    return hasattr(error, "sqlite_errorcode")
 
 
 def scrub(connection: sqlite3.Connection) -> None:

@@ -1,10 +1,8 @@
 """One slice through the differ and the policy, into the ledger."""
 
 import time
-from collections import Counter, defaultdict
 from itertools import zip_longest
 from operator import attrgetter
-from typing import Literal
 
 from sessiontail.differ.ownership import judge
 from sessiontail.ledger import Ledger
@@ -19,8 +17,6 @@ from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
 from sessiontail.timestamps import is_estimate
 
-Counted = Literal["lines", "copies", "filtered", "secrets"]
-Tally = defaultdict[int, Counter[Counted]]  # what one run did, by document number
 _Earlier = dict[int, set[tuple[str, str, str]]]
 _likeness = attrgetter("role", "content", "timestamp")
 
@@ -29,16 +25,10 @@ class Archiving:
     """Lives for one slice."""
 
     def __init__(
-        self,
-        ledger: Ledger,
-        profile: Profile,
-        redactor: Redactor,
-        roster: Roster,
-        gains: Gains,
-        tally: Tally,
+        self, ledger: Ledger, profile: Profile, redactor: Redactor, roster: Roster, gains: Gains
     ) -> None:
         self._ledger, self._server, self._redactor = ledger, profile.server, redactor
-        self._roster, self._gains, self._tally = roster, gains, tally
+        self._roster, self._gains, self._tally = roster, gains, gains.tally
         self._in_file: set[int] = set()
         self._live: set[int] = set()
         self._earlier: _Earlier | None = None

@@ -44,19 +44,26 @@ class Baseline:
             return _end_when_found(found)
         return noted_end
 
+    def follow_shrinking(self, found: Found, noted_end: int) -> None:
+        """What is written next will lie where old messages did."""
+        if found.stamp.size < noted_end and not is_database(found.path):
+            self.move_end(found.path, found.stamp.size)
+
+    def move_end(self, path: str, end: int) -> None:
+        with self._ledger.transaction():
+            self._ledger.files.set_old_until([(path, end)])
+
     def _is_new(self, root: Root) -> bool:
-        """A glob takes only some of what lies in its folder, so it stands in for no other root."""
-        is_choosy = root.glob or root.format
-        return _identity(root) not in self._watched if is_choosy else self._since(root) is None
+        if _is_choosy(root):
+            return _identity(root) not in self._watched
+        return self._since(root) is None
 
     def _ends(
         self, roots: list[Root], adapters: Mapping[str, Adapter]
     ) -> Iterator[tuple[str, int]]:
         for root in roots:
             for found in sweep([root]):
-                is_unread = (root.glob or root.format) and not self._ledger.files.get(
-                    found.path
-                ).reader
+                is_unread = _is_choosy(root) and not self._ledger.files.get(found.path).reader
                 if is_unread or self._since(found) is None:
                     with suppress(OSError):
                         yield found.path, _end(found, adapters)
@@ -64,6 +71,11 @@ class Baseline:
     def _since(self, what: Root | Found) -> float | None:
         path, watched = _place(what), self._watched.items()
         return min((since for root, since in watched if is_within(path, root)), default=None)
+
+
+def _is_choosy(root: Root) -> bool:
+    """It takes only some of what lies in its folder, so it stands in for no other root."""
+    return bool(root.glob or root.format)
 
 
 def _place(what: Root | Found) -> str:

@@ -3,7 +3,8 @@
 Keys fall all over the ledger, so a commit for each file would write much of it again each time.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ import structlog
 
 from sessiontail.differ.keys import hash_keys
 from sessiontail.ledger import Ledger
+from sessiontail.ledger.database import is_failure
 from sessiontail.ledger.files import FileRow
 from sessiontail.model import Problem
-from sessiontail.pipeline.archiving import Archiving, Tally
-from sessiontail.pipeline.gains import Gains
+from sessiontail.pipeline.archiving import Archiving
+from sessiontail.pipeline.gains import Gains, Tally
 from sessiontail.pipeline.parsing import Slice
 from sessiontail.pipeline.roster import Roster
 from sessiontail.pipeline.surroundings import Surroundings
@@ -37,7 +39,11 @@ class Parsed(NamedTuple):
 
 
 class Batch:
-    def __init__(self, ledger: Ledger, profile: Profile) -> None:
+    def __init__(
+        self, ledger: Ledger, profile: Profile, give_up: Callable[[Found, Exception], None]
+    ) -> None:
+        """`give_up` is told of a file with a slice that cannot be stored."""
+        self._give_up = give_up
         self._ledger, self._profile, self._redactor = ledger, profile, redactor_for(profile)
         self._waiting: list[Parsed] = []
         self._latest: dict[str, Parsed] = {}  # by path
@@ -63,21 +69,44 @@ class Batch:
     def store(self) -> list[tuple[Found, Survey]]:
         """A slice that lets held messages in ends it: the files from there on are to be reread."""
         waiting, self._waiting, self._latest, self._size = self._waiting, [], {}, 0
-        if not waiting:
-            return []
+        stored = self._store_or_blame(waiting) if waiting else 0
+        # By their last slices, which stand after all of their ancestors'.
+        again = {each.found.path: (each.found, each.what) for each in reversed(waiting[stored:])}
+        return list(reversed(again.values()))
+
+    def _store_or_blame(self, waiting: list[Parsed]) -> int:
+        """Returns how many are done with. After a fault, it takes them one at a time."""
+        try:
+            return self._store_together(waiting)
+        except Exception as error:
+            if is_failure(error):
+                raise
+        failed: set[str] = set()  # a later slice would move the checkpoint past the lost one
+        for done, parsed in enumerate(waiting):
+            try:
+                if parsed.found.path not in failed and not self._store_together([parsed]):
+                    return done
+            except Exception as error:
+                if is_failure(error):
+                    raise
+                failed.add(parsed.found.path)
+                self._give_up(parsed.found, error)
+        return len(waiting)
+
+    def _store_together(self, waiting: list[Parsed]) -> int:
         keys = [_keys(parsed) for parsed in waiting]
         surroundings = Surroundings(self._ledger, self._profile, self._redactor)
-        rest = deque(waiting)
+        done = 0
         with self._ledger.transaction():
             gains = Gains(self._ledger, chain.from_iterable(chain.from_iterable(keys)))
-            for each in keys:
-                if not self._store(rest[0], each, gains, surroundings):
+            for parsed, own_keys in zip(waiting, keys, strict=True):
+                if not self._store(parsed, own_keys, gains, surroundings):
                     break
-                rest.popleft()
+                done += 1
             gains.write()
-        # By their last slices, which stand after all of their ancestors'.
-        again = {each.found.path: (each.found, each.what) for each in reversed(rest)}
-        return list(reversed(again.values()))
+        for number, counts in gains.tally.items():
+            self.tally[number].update(counts)
+        return done
 
     def _store(
         self, parsed: Parsed, keys: list[list[int]], gains: Gains, surroundings: Surroundings
@@ -89,7 +118,7 @@ class Batch:
         file = ledger.files.save(found.path, row)
         ledger.files.report(file, piece.after_line, piece.problems)
         roster = Roster(ledger, profile, redactor, surroundings, harness, file)
-        archiving = Archiving(ledger, profile, redactor, roster, gains, self.tally)
+        archiving = Archiving(ledger, profile, redactor, roster, gains)
         if not archiving.store(piece, keys, file):
             return False
         _log(news, found.path, f"{harness} {row.harness_version or ''}".strip())

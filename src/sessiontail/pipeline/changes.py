@@ -17,7 +17,14 @@ class Changes:
         # A file that no adapter knew is looked at again when the adapters have changed.
         self.nobody = " ".join(self._by_format.values())
         self._readers = {self.nobody, *self._by_format.values()}
-        self.unreadable: dict[str, Found] = {}  # tried again when they change, or by the next run
+        self._unreadable: dict[str, Found] = {}
+
+    def note_unreadable(self, found: Found) -> None:
+        """It is tried again when it changes, or by the next run."""
+        self._unreadable[found.path] = found
+
+    def is_unreadable(self, found: Found) -> bool:
+        return self._unreadable.get(found.path) == found
 
     def among(self, files: Iterable[Found]) -> Iterator[Found]:
         files = iter(files)
@@ -29,7 +36,7 @@ class Changes:
 
     def _is_done(self, found: Found, stamp: str, reader: str) -> bool:
         if stamp != stamp_text(found):
-            return self.unreadable.get(found.path) == found
+            return self.is_unreadable(found)
         return reader == self._by_format[found.format] if found.format else reader in self._readers
 
 

@@ -1,11 +1,15 @@
 """What one transaction adds to the keys and the archive. It is written at once, at the end."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import Literal
 
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.messages import Claim
 from sessiontail.model import Line
+
+Counted = Literal["lines", "copies", "filtered", "secrets"]
+Tally = defaultdict[int, Counter[Counted]]  # by document number
 
 
 class Gains:
@@ -15,6 +19,7 @@ class Gains:
         self.claims = ledger.keys.claims(keys)
         self._new_claims: dict[int, Claim] = {}
         self.lines: defaultdict[int, list[Line]] = defaultdict(list)  # by document
+        self.tally: Tally = defaultdict(Counter)
 
     def claim_on(self, keys: list[int]) -> Claim | None:
         for key in keys:

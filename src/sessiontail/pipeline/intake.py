@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from typing import Any
 
 import structlog
 from msgspec.structs import replace
 
-from sessiontail.errors import UnreadableError
-from sessiontail.harnesses.adapter import Adapter
+from sessiontail.errors import UnreadableError, cause_of
+from sessiontail.harnesses.adapter import Adapter, Parser, SessionFile
+from sessiontail.harnesses.decode import MALFORMED
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import FileRow
 from sessiontail.model import Problem
-from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.baseline import Baseline
 from sessiontail.pipeline.batch import Batch, Parsed
 from sessiontail.pipeline.changes import Changes, reader_name, stamp_text
+from sessiontail.pipeline.gains import Tally
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.survey import Survey, session_file, survey
 from sessiontail.settings.profile import Profile
@@ -29,7 +31,7 @@ _UNKNOWN = "not a format that sessiontail knows; to add one, describe it in the 
 class Intake:
     def __init__(self, ledger: Ledger, profile: Profile, adapters: Mapping[str, Adapter]) -> None:
         self._ledger, self._profile, self._adapters = ledger, profile, adapters
-        self._batch = Batch(ledger, profile)
+        self._batch = Batch(ledger, profile, self._give_up)
         self._baseline = Baseline(ledger)
         self.tally: Tally = self._batch.tally
         self._changes = Changes(ledger, adapters)
@@ -41,8 +43,10 @@ class Intake:
         """None if there is nothing to read; the reason is then in the ledger."""
         if self._batch.holds(found.path):
             self.store()
+        row = self._ledger.files.get(found.path)
         try:
-            result = self._as_before(found) or survey(found, self._adapters)
+            self._baseline.follow_shrinking(found, row.old_until)
+            result = self._as_before(found, row) or survey(found, self._adapters)
         except (OSError, UnreadableError) as error:
             self._give_up(found, error)
             return None
@@ -67,9 +71,8 @@ class Intake:
                 pass
             self.store()
 
-    def _as_before(self, found: Found) -> Survey | None:
+    def _as_before(self, found: Found, row: FileRow) -> Survey | None:
         """A file that has only grown needs no second look at its start."""
-        row = self._ledger.files.get(found.path)
         adapter = self._adapters.get(found.format or row.harness or "")
         if not (adapter and row.reader == reader_name(adapter) and row.stamp and row.born):
             return None
@@ -85,36 +88,42 @@ class Intake:
             reader = row.reader if row.harness == adapter.name else reader_name(adapter)
             row = FileRow(row.old_until, harness=adapter.name, reader=reader)
         row.born = what.born
-        with closing(open_tail(path, row.checkpoint, adapter.rows)) as tail:
-            if not tail.resumed:
+        file = session_file(found, self._wants_tool_results())
+        parser = _resumed_parser(adapter, file, row.state)
+        with closing(open_tail(path, row.checkpoint if parser else None, adapter.rows)) as tail:
+            if not (parser and tail.resumed):
                 log.debug("reading from the top", path=path, reason=tail.why_reread or "it is new")
                 if row.stamp and row.old_until:
                     # All its old messages are known by now, and may no longer be where they were.
-                    with self._ledger.transaction():
-                        self._ledger.files.set_old_until([(path, 0)])
+                    self._baseline.move_end(path, 0)
                     row.old_until = 0
                 row.checkpoint, row.state, row.barren = None, None, 0
-            file = session_file(found, self._wants_tool_results())
+                parser = adapter.parser(file, None)
             old_until = self._baseline.old_until(found, row.old_until)
-            for piece in slices(tail, adapter.parser(file, row.state), old_until, row.barren):
+            for piece in slices(tail, parser, old_until, row.barren):
                 yield piece
+                if self._changes.is_unreadable(found):  # an earlier slice could not be stored
+                    return
                 piece.taken_over = row.reader != reader_name(adapter)
                 row = _advanced(row, piece, found, adapter)
                 self._batch.add(Parsed(found, what, row, piece))
                 if self._batch.is_full:
                     self.store()
+        if not row.stamp:  # it ended in an error, which may pass
+            self.store()
+            self._changes.note_unreadable(found)
 
-    def _give_up(self, found: Found, error: OSError | UnreadableError) -> None:
+    def _give_up(self, found: Found, error: Exception) -> None:
         if isinstance(error, FileNotFoundError):
             return
         self.store()
-        cause = getattr(error, "strerror", None) or str(error)
+        cause = cause_of(error)
         log.warning("cannot read a file", path=found.path, cause=cause)
         # With no stamp in the ledger, the next run tries again even if the file is unchanged.
         row = self._ledger.files.get(found.path)
         row.stamp = None
         self._pass_over(found, row, [Problem(0, "unreadable", cause)])
-        self._changes.unreadable[found.path] = found
+        self._changes.note_unreadable(found)
 
     def _pass_over(self, found: Found, row: FileRow, problems: list[Problem]) -> None:
         with self._ledger.transaction():
@@ -124,6 +133,13 @@ class Intake:
         settings = self._profile.settings
         contents = (settings.content, *(rule.content for rule in settings.rules))
         return any(content and content.tool_results for content in contents)
+
+
+def _resumed_parser(adapter: Adapter, file: SessionFile, state: bytes | None) -> Parser[Any] | None:
+    try:
+        return adapter.parser(file, state) if state else None
+    except MALFORMED:  # another release saved it
+        return None
 
 
 def _advanced(row: FileRow, piece: Slice, found: Found, adapter: Adapter) -> FileRow:

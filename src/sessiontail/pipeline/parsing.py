@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
-from sessiontail.errors import UnreadableError
+from sessiontail.errors import UnreadableError, bugs_as_unreadable, cause_of
 from sessiontail.harnesses.adapter import Parser
 from sessiontail.harnesses.decode import MALFORMED, salvage
 from sessiontail.model import Event, Message, Problem, Session
 from sessiontail.tail.base import LONGEST_RECORD, Tail
 
 SLICE_BYTES = 8 * 1024 * 1024
+_LARGEST_SLICE = 4 * SLICE_BYTES  # though its parser is still holding
 _MOST_PROBLEMS = 1000  # a slice; a file of garbage must not fill the ledger
 _TOO_LONG = f"longer than {LONGEST_RECORD >> 20} MB, so it was skipped"
 _MOST_BARREN = 60  # records in a row; bookkeeping takes about half as many at the most
@@ -32,7 +33,7 @@ class Slice:
     barren: int = 0  # records since the last message or problem
     resume: tuple[bytes | None, bytes] | None = None  # the tail's checkpoint, the parser's state
     harness_version: str | None = None
-    is_last: bool = False
+    is_last: bool = False  # and the file was read to its end
     taken_over: bool = False  # another adapter has read it, whose keys may have been others
 
     def take(self, events: Iterable[Event]) -> None:
@@ -54,6 +55,10 @@ class Slice:
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(problem)
 
+    def note_checkpoint(self, tail: Tail, parser: Parser[Any]) -> None:
+        if not parser.holding:
+            self.resume = tail.checkpoint(), parser.save()
+
     def close(self, parser: Parser[Any]) -> None:
         self.harness_version = parser.harness_version
         if self.barren >= _MOST_BARREN and not parser.holding:
@@ -65,33 +70,38 @@ class Slice:
 
 
 def slices(tail: Tail, parser: Parser[Any], old_until: float, barren: int) -> Iterator[Slice]:
+    with bugs_as_unreadable():
+        yield from _slices(tail, parser, old_until, barren)
+
+
+def _slices(tail: Tail, parser: Parser[Any], old_until: float, barren: int) -> Iterator[Slice]:
     piece = Slice(tail.line, barren=barren)
     try:
         for record in tail.records():
             piece.barren += 1
             if record is None:
                 piece.report(Problem(tail.line, "unreadable", _TOO_LONG))
-                continue
-            feed(parser, record, piece, tail.line)
-            piece.size += len(record)
+                piece.size += LONGEST_RECORD
+            else:
+                feed(parser, record, piece, tail.line)
+                piece.size += len(record)
             if tail.position <= old_until:
                 piece.old_messages = len(piece.messages)
-            if piece.size >= SLICE_BYTES and not parser.holding:
-                piece.resume = tail.checkpoint(), parser.save()
+            if piece.size >= SLICE_BYTES and (not parser.holding or piece.size >= _LARGEST_SLICE):
+                piece.note_checkpoint(tail, parser)
                 piece.close(parser)
                 yield piece
                 piece = Slice(tail.line, barren=piece.barren)
+        piece.is_last = True
     except UnreadableError as error:
         piece.report(Problem(tail.line + 1, error.kind, str(error)))
-    if not parser.holding:
-        piece.resume = tail.checkpoint(), parser.save()
+    piece.note_checkpoint(tail, parser)
     # The checkpoint stands before these two, so they are read again when the file grows.
     _feed_unfinished(parser, tail, piece)
     piece.take(parser.release())
     if tail.position + len(tail.unfinished) <= old_until:
         piece.old_messages = len(piece.messages)
     piece.close(parser)
-    piece.is_last = True
     yield piece
 
 
@@ -113,6 +123,10 @@ def feed(
             piece.report(Problem(line, "misfit", _without_values(error)))
         else:
             piece.report(Problem(line, "unreadable", "not a record"))
+    except MemoryError:  # no fault of the record's, so the checkpoint must not pass it
+        raise
+    except Exception as error:
+        piece.report(Problem(line, "unreadable", cause_of(error)))
 
 
 def _feed_unfinished(parser: Parser[Any], tail: Tail, piece: Slice) -> None:

@@ -1,16 +1,17 @@
 """Reads the files that changed, each session before those that may have copied it."""
 
-import functools
 import heapq
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from sessiontail.host.birth import birth_ns
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document, document_id
-from sessiontail.pipeline.archiving import Tally
 from sessiontail.pipeline.claiming import claim_forgotten
+from sessiontail.pipeline.gains import Tally
 from sessiontail.pipeline.intake import Intake
+from sessiontail.pipeline.nearby import Nearby
 from sessiontail.pipeline.parsing import SLICE_BYTES
 from sessiontail.pipeline.purging import purge
 from sessiontail.pipeline.sources import Sources
@@ -18,10 +19,11 @@ from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.pipeline.survey import Survey
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
-from sessiontail.watch.sweep import Found, look_at, stamp_of, sweep
+from sessiontail.watch.sweep import Found, look_at
 
 _UNDATED = "9999"  # sorts last
 _DEEPEST_ANCESTRY = 100
+_Age = tuple[str, int, int]
 
 
 class Reader:
@@ -32,9 +34,10 @@ class Reader:
         _rewind_lifted_exclusions(ledger, profile, ledger.documents.held())
         self._ledger, self._profile, self._sources = ledger, profile, sources
         self._intake = Intake(ledger, profile, sources.adapters)
+        self._nearby = Nearby(sources)
         self._noticed: dict[str, Found] = {}
         self._waiting: dict[str, tuple[Found, Survey]] = {}
-        self._oldest_first: list[tuple[str, int, str]] = []
+        self._oldest_first: list[tuple[_Age, str]] = []
         self._by_session: defaultdict[str | None, set[str]] = defaultdict(set)
         self._grown: list[str] = []
         self._open: set[str] = set()
@@ -80,6 +83,7 @@ class Reader:
             table.clear()  # a dictionary that was only emptied keeps its room
         self._oldest_first.clear()
         self._by_session.clear()
+        self._nearby.forget_files()
 
     def _catch_up(self) -> Iterator[int]:
         while paths := self._noticed.keys() - self._open:
@@ -101,7 +105,7 @@ class Reader:
             return
         self._waiting[found.path] = found, what
         self._by_session[what.session_id].add(found.path)
-        heapq.heappush(self._oldest_first, (what.born or _UNDATED, _birth(found), found.path))
+        heapq.heappush(self._oldest_first, (_age(found, what), found.path))
         if what.unread is not None and what.unread <= SLICE_BYTES:
             self._grown.append(found.path)
 
@@ -126,21 +130,14 @@ class Reader:
         paths = self._ledger.files.paths_of(document.number) if document else []
         paths += self._by_session.get(session_id, ())  # what was just read may not be stored yet
         files = list(look_at(paths, [*self._sources.named, *self._sources.usual]))
-        if self._sources.named and session_id not in self._by_session:
-            files += [file for file in self._nearby if _is_named_after(file.path, session_id)]
+        if session_id not in self._by_session:
+            files += self._nearby.named_after(session_id)
         for found in files:
             if found.path not in self._open:
                 self._enqueue(found)
         unread = (self._by_session.get(session_id, set()) | {f.path for f in files}) - self._open
         waiting = [self._waiting[path] for path in unread if path in self._waiting]
-        return [found.path for found, _ in sorted(waiting, key=lambda job: job[1].born or _UNDATED)]
-
-    @functools.cached_property
-    def _nearby(self) -> list[Found]:
-        files = [root for root in self._sources.named if stamp_of(root.path)]
-        folders = [root._replace(path=os.path.dirname(root.path)) for root in files]
-        beside = (entry.path for root in folders for entry in os.scandir(root.path))
-        return [*look_at(beside, folders), *sweep(self._sources.usual)]
+        return [found.path for found, _ in sorted(waiting, key=lambda job: _age(*job))]
 
 
 def _firsts(files: Iterable[Found]) -> Iterator[Found]:
@@ -163,14 +160,8 @@ def _rewind_lifted_exclusions(
     return lifted
 
 
-def _is_named_after(path: str, session_id: str) -> bool:
-    *folders, name = path.split(os.sep)
-    return session_id in name or session_id in folders
-
-
-def _birth(found: Found) -> int:
-    """Orders a parent and a fork whose files say nothing to tell them apart."""
-    try:
-        return int(getattr(os.stat(found.path), "st_birthtime", 0) * 1e9) or found.stamp.mtime_ns
-    except OSError:
-        return found.stamp.mtime_ns
+def _age(found: Found, what: Survey) -> _Age:
+    """The file's own times order a parent and a fork that say nothing to tell them apart."""
+    changed = found.stamp.mtime_ns
+    made = min(birth_ns(found.path) or changed, changed)  # a restored file keeps only `changed`
+    return what.born or _UNDATED, made, changed

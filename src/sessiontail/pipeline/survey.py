@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import PurePath
 from typing import NamedTuple
 
-from sessiontail.errors import UnreadableError
+from sessiontail.errors import UnreadableError, bugs_as_unreadable
 from sessiontail.harnesses.adapter import Adapter, SessionFile
 from sessiontail.harnesses.registry import detect
 from sessiontail.pipeline.parsing import SLICE_BYTES, Slice, feed
@@ -29,6 +29,7 @@ class Survey(NamedTuple):
     cwd: str | None = None
 
 
+@bugs_as_unreadable()
 def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
     path = PurePath(found.path)
     adapter = adapters[found.format] if found.format else None
@@ -56,10 +57,10 @@ def survey(found: Found, adapters: Mapping[str, Adapter]) -> Survey | None:
 
 def session_file(found: Found, wants_tool_results: bool = False) -> SessionFile:
     modified = estimate(found.stamp.mtime_ns / 1e9)
-    return SessionFile(PurePath(found.path), sidecar, wants_tool_results, _listing, modified)
+    return SessionFile(PurePath(found.path), sidecar, wants_tool_results, listing, modified)
 
 
-def _listing(folder: PurePath) -> list[PurePath]:
+def listing(folder: PurePath) -> list[PurePath]:
     try:
         return [folder / name for name in sorted(os.listdir(folder))]
     except OSError:

@@ -17,7 +17,8 @@ else:
 
 class PackedTail(LineTail):
     def __init__(self, path: str, checkpoint: bytes | None) -> None:
-        stream = zstd.open(path) if path.endswith(".zst") else gzip.open(path)  # noqa: SIM115
+        is_zstd = path.lower().endswith(".zst")
+        stream = zstd.open(path) if is_zstd else gzip.open(path)  # noqa: SIM115
         super().__init__(path, cast(IO[bytes], stream))
 
     def records(self) -> Iterator[bytes | None]:

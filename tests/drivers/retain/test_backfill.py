@@ -1,16 +1,20 @@
 """`backfill`, `preview`, `status` and `verify`, as a user runs them."""
 
+import gzip
 import json
 import signal
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
 
 from rig import fake
+from rig.archive import open_archive
 from rig.relay import RETAIN
 from rig.sessions import START, PiSession, said_in
 from rig.waiting import wait_until
 from rig.web import Response
+from sessiontail.drivers.retain.backlog import read_files
 from sessiontail.flusher.flusher import IN_FLIGHT
 
 ANY = "GET|POST"
@@ -229,3 +233,20 @@ def test_verify_names_what_differs_and_repair_mends_it(machine, server, gateway)
     assert machine.json("verify", "--repair", "--yes")["repaired"] == 3
     assert held(server) == own(*sessions)
     assert machine.run("verify").code == 0
+
+
+def test_the_reading_bar_ends_full_whatever_had_to_be_read(machine):
+    @contextmanager
+    def progress(label, total):
+        done = []
+        yield done.append
+        assert min(done) >= 0
+        assert sum(done) == total > 0
+
+    session, packed = PiSession(machine.home), machine.home / "packed.jsonl.gz"
+    with open_archive(machine, machine.home) as archive:
+        for _ in range(2):
+            session.append(session.turn("word " * 1000))
+            read_files(archive.ledger, archive.profile, archive.sources, progress)
+        packed.write_bytes(gzip.compress(session.path.read_bytes()))
+        read_files(archive.ledger, archive.profile, archive.sources, progress)

@@ -18,7 +18,7 @@ from sessiontail.hindsight.errors import RejectedError, ServerError
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import Reported
 from sessiontail.model import Document, Line
-from sessiontail.pipeline.archiving import Counted, Tally
+from sessiontail.pipeline.gains import Counted, Tally
 from sessiontail.pipeline.reader import Reader
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
@@ -94,13 +94,12 @@ def read_files(
 ) -> tuple[set[str], Tally]:
     """Brings the archive up to date. Returns the paths that were found, and what was new."""
     reader, found = Reader(ledger, profile, sources), list(sweep(sources.roots))
-    changed = reader.notice(found)
-    left = sum(file.stamp.size for file in changed)
+    left = sum(file.stamp.size for file in reader.notice(found))
     with progress("Reading", left) as advance:
         for size in reader.read():
-            advance(size)
-            left -= size
-        advance(max(left, 0))  # what needed no reading, such as side files and indexes
+            advance(done := min(size, left))  # a compressed file holds more than its size
+            left -= done
+        advance(left)  # what had been read before, and what is no record
     return {file.path for file in found}, reader.tally
 
 
