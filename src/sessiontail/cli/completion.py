@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from sessiontail.cli.output import inert, short_id
+from sessiontail.cli.handles import short_id
+from sessiontail.cli.output import inert
 from sessiontail.errors import SessiontailError
 from sessiontail.ledger import open_ledger
 from sessiontail.model import Document

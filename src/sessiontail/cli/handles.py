@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from sessiontail.cli.output import short_id
+
+def short_id(document_id: str) -> str:
+    """From the end, since ids may start with a clock."""
+    return document_id.rpartition(":")[2][-8:]
 
 
 def handles(document_ids: Iterable[str]) -> dict[str, str]:

@@ -88,11 +88,6 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def short_id(document_id: str) -> str:
-    """From the end, since ids may start with a clock."""
-    return document_id.rpartition(":")[2][-8:]
-
-
 def table(
     headings: Sequence[str], rows: Sequence[Sequence[str | int]], uncut: Sequence[int] = ()
 ) -> None:

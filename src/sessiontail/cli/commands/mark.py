@@ -1,7 +1,8 @@
 import click
 
 from sessiontail.cli import completion, options, queued
-from sessiontail.cli.output import progress, say, say_json, short_id
+from sessiontail.cli.handles import short_id
+from sessiontail.cli.output import progress, say, say_json
 from sessiontail.drivers.correct.mark import Marked, Marks, mark
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.repository import is_own_tag

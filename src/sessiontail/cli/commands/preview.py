@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from sessiontail.cli import options, reports
-from sessiontail.cli.output import complain, progress, prose, say, say_json, short_id, table
+from sessiontail.cli.handles import short_id
+from sessiontail.cli.output import complain, progress, prose, say, say_json, table
 from sessiontail.drivers.retain.backlog import Backlog, Entry, Scope, gather, item_of
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import Ledger, scratch_ledger
