@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from sessiontail.drivers.correct.targets import Waiting, run_errands, sent, trial
-from sessiontail.drivers.retain.backlog import Backlog, Entry, Progress, Server, read_files
+from sessiontail.drivers.progress import Progress
+from sessiontail.drivers.retain.backlog import Backlog, Entry, Server, read_files
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sessiontail.drivers.correct.remote import enrol_remote
 from sessiontail.drivers.delivering import await_errands
-from sessiontail.drivers.retain.backlog import Progress, read_files
+from sessiontail.drivers.progress import Progress
+from sessiontail.drivers.retain.backlog import read_files
 from sessiontail.drivers.selection import Selection, with_subagents
 from sessiontail.flusher.flusher import connect
 from sessiontail.hindsight.errors import ServerError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sessiontail.drivers.doctor import files, running, tools
 from sessiontail.drivers.doctor.finding import Finding
 from sessiontail.drivers.heartbeat import listen
-from sessiontail.drivers.retain.backlog import Progress
+from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.set_up.census import take_census
 from sessiontail.errors import SettingsError
 from sessiontail.pipeline.sources import Sources

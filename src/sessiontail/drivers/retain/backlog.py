@@ -6,11 +6,10 @@
 import functools
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
+from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.selection import Selection, within
 from sessiontail.flusher.predecessors import retained_by_peers
 from sessiontail.hindsight.client import Client
@@ -27,9 +26,6 @@ from sessiontail.policy.item import retain_item, title_of
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
 from sessiontail.watch.sweep import sweep
-
-# Given a label and a total, gives a function to call with each amount that got done.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 LARGER_CHUNKS = 12_000
 

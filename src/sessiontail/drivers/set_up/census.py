@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sessiontail.drivers.retain.backlog import Progress
+from sessiontail.drivers.progress import Progress
 from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.expiry import Expiry
 from sessiontail.peers.settings.peer import Places
