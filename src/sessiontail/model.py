@@ -143,6 +143,11 @@ class Document(Struct, kw_only=True):
     held_count: int = 0  # messages that an exclusion keeps out of the archive
 
     @property
+    def has_messages(self) -> bool:
+        """Of its own, whether archived or held back."""
+        return bool(self.line_count or self.held_count)
+
+    @property
     def parent_document_id(self) -> str | None:
         return self.parent_id and document_id(self.harness, self.parent_id)
 

@@ -49,7 +49,7 @@ def sessions(context: click.Context, _: click.Parameter, start: str) -> list[Com
 def _documents(context: click.Context) -> list[Document]:
     state = _invocation(context).state
     with suppress(SessiontailError), open_ledger(state, create=False) as ledger:
-        return [each for each in ledger.documents.all() if each.line_count or each.held_count]
+        return [each for each in ledger.documents.all() if each.has_messages]
     return []
 
 

@@ -27,7 +27,7 @@ def standings(
     """Sessions with nothing of their own are left out."""
     router = Router(profile, ledger.documents.find)
     for document in documents:
-        if not document.line_count and not document.held_count:
+        if not document.has_messages:
             continue
         route = router.route(document)
         if route.held:

@@ -45,7 +45,7 @@ def trial(
         if remote:
             enrol_remote(ledger, profile, selection.sessions)
         picked = selection.pick(ledger, ledger.documents.all())
-        spoken = [d for d in picked if selection.sessions or d.line_count or d.held_count]
+        spoken = [d for d in picked if selection.sessions or d.has_messages]
         yield ledger, with_subagents(ledger, spoken)
 
 

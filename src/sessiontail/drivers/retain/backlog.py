@@ -161,7 +161,7 @@ def _sort_out(
     for document in scope.selection.pick(ledger, documents):
         route, counts = router.route(document), tally[document.number]
         backlog.counts += counts
-        if not document.line_count and not document.held_count:
+        if not document.has_messages:
             continue
         if route.held:
             backlog.excluded.setdefault(route.held, []).append(document)
