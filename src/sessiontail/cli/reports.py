@@ -28,9 +28,21 @@ def size_of(backlog: Backlog) -> str:
     )
     return (spared if theirs else "") + (
         f"{count(totals['messages'], 'new message')} in {count(totals['sessions'], 'session')}:"
-        f" about {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
+        f" {cost_of(backlog)}"
+    )
+
+
+def cost_of(backlog: Backlog) -> str:
+    totals = backlog.totals()
+    return (
+        f"about {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
         f" about {count(totals['llm_tokens'], 'token')} for them."
     )
+
+
+def sending_question(backlog: Backlog, server: str | None) -> str:
+    banks = ", ".join(sorted({entry.route.bank for entry in backlog.entries}))
+    return f"Send them to {server} (bank {banks})?"
 
 
 def suggest_larger_chunks(backlog: Backlog, server: str) -> None:

@@ -98,8 +98,7 @@ def _send(
         return Outcome()
     complain(reports.size_of(backlog))
     reports.suggest_larger_chunks(backlog, profile.server)
-    banks = ", ".join(sorted({entry.route.bank for entry in backlog.entries}))
-    if not agree(f"Send them to {profile.server} (bank {banks})?"):
+    if not agree(reports.sending_question(backlog, profile.server)):
         return Outcome()
     documents = [entry.document for entry in backlog.entries]
     with progress("Processing" if wait else "Sending", len(documents)) as advance:
@@ -126,7 +125,7 @@ def _summary(backlog: Backlog, outcome: Outcome, profile: Profile) -> dict[str, 
         **dataclasses.asdict(outcome),
         "left_out": {
             **{kind: backlog.counts[kind] for kind in ("copies", "filtered", "secrets")},
-            "excluded": {why: len(documents) for why, documents in backlog.excluded.items()},
+            "excluded": backlog.excluded_counts(),
             "other_tools": {
                 key: backlog.by_peers[key] for key in ("sessions", "messages", "tokens")
             },

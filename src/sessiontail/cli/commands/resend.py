@@ -1,6 +1,6 @@
 import click
 
-from sessiontail.cli import options, queued
+from sessiontail.cli import options, queued, reports
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
 from sessiontail.drivers.correct.resend import Plan, plan_resending, resend
 from sessiontail.drivers.selection import Selection
@@ -28,7 +28,7 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
         # The settings may have gained an exclusion while the question was open.
         profile = load_profile(profile.invocation)
         resent, waiting = resend(profile, plan, progress) if plan.ids else (0, [])
-    excluded = {why: len(documents) for why, documents in plan.backlog.excluded.items()}
+    excluded = plan.backlog.excluded_counts()
     if as_json:
         counts = {"changed": plan.changed, "resent": resent, "unsent": plan.unsent}
         rest = {"excluded": excluded, "queued": [each._asdict() for each in waiting]}
@@ -53,13 +53,7 @@ def _ask(plan: Plan, profile: Profile, yes: bool) -> None:
         if plan.changed:
             confirm("Go on?", yes)
         return
-    totals = plan.backlog.totals()
-    complain(
-        f"To extract again: {count(totals['sessions'], 'session')}, about"
-        f" {count(totals['tokens'], 'token')}.\nWith its own prompts, the server's LLM reads"
-        f" about {count(totals['llm_tokens'], 'token')} for them."
-    )
+    complain(f"To extract again: {count(len(entries), 'session')}, {reports.cost_of(plan.backlog)}")
     if plan.old_banks:
         complain(f"Those that move are then deleted from {', '.join(sorted(plan.old_banks))}.")
-    banks = ", ".join(sorted({entry.route.bank for entry in entries}))
-    confirm(f"Send them to {profile.server} (bank {banks})?", yes)
+    confirm(reports.sending_question(plan.backlog, profile.server), yes)

@@ -34,7 +34,7 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
             confirm(f"Restore them, and send them to {profile.server}?", yes)
         outcome = restore(profile, plan.ids, progress) if plan.ids else Outcome()
     if as_json:
-        excluded = {why: len(documents) for why, documents in plan.backlog.excluded.items()}
+        excluded = plan.backlog.excluded_counts()
         facts = {"restored": plan.ids, "purged": plan.purged, "excluded": excluded}
         say_json(facts | dataclasses.asdict(outcome))
     else:

@@ -54,6 +54,9 @@ class Backlog:
     counts: Counter[Counted] = field(default_factory=Counter)
     problems: list[Reported] = field(default_factory=list)
 
+    def excluded_counts(self) -> dict[str, int]:
+        return {why: len(documents) for why, documents in self.excluded.items()}
+
     def totals(self) -> dict[str, int]:
         return {
             "sessions": len(self.entries),
