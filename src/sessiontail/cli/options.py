@@ -152,6 +152,12 @@ def with_selection(command: Command) -> Command:
     return run
 
 
+def require_selection(selection: Selection) -> None:
+    """For a command that must not take every session by default."""
+    if not selection:
+        raise click.UsageError("Say which: --session, --project, --harness, --since or --until.")
+
+
 def _moment(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None

@@ -31,8 +31,7 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
     Example:
       sessiontail forget --session 1c83f6
     """
-    if not selection:
-        raise click.UsageError("Say which: --session, --project, --harness, --since or --until.")
+    options.require_selection(selection)
     with queued.stoppable():
         plan = plan_forgetting(profile, selection, progress)
         if not (doomed := plan.doomed):

@@ -25,8 +25,7 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
     Example:
       sessiontail restore --session 1c83f6
     """
-    if not selection:
-        raise click.UsageError("Say which: --session, --project, --harness, --since or --until.")
+    options.require_selection(selection)
     with queued.stoppable():
         plan = plan_restoring(profile, selection, progress)
         if profile.server and plan.backlog.entries:
