@@ -9,7 +9,7 @@ from rig import peers
 from rig.sessions import PiSession, said_in
 from rig.traces import in_state, own_word
 
-CORPUS = Path(__file__).parents[1] / "corpus"
+CORPUS = Path(__file__).parents[2] / "corpus"
 
 
 @pytest.fixture(autouse=True)
