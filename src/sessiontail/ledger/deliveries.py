@@ -116,6 +116,10 @@ class Deliveries:
             [document, server, bank, now],
         )
 
+    def note_place(self, document: int, server: str, bank: str) -> None:
+        query = "INSERT OR IGNORE INTO deliveries (document, server, bank) VALUES (?, ?, ?)"
+        self._db.execute(query, [document, server, bank])
+
     def note_end(self, document: int) -> None:
         query = "UPDATE deliveries SET ended = 1 WHERE document = ? AND live_since IS NOT NULL"
         self._db.execute(query, [document])

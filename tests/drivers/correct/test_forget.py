@@ -1,4 +1,4 @@
-"""Taking back a session whose own file is gone."""
+"""`forget` and `resend` once a session's file, or the state, is gone."""
 
 import shutil
 from pathlib import Path
@@ -129,3 +129,22 @@ def test_a_resend_does_not_count_what_another_tool_has(machine, server):
     first = machine.json("backfill", "--yes")
     again = machine.json("resend", "--yes")
     assert (again["messages"], again["tokens"]) == (2, first["tokens"])
+
+
+@pytest.mark.parametrize("command", ["forget", "resend"])
+def test_a_bank_that_it_has_left_is_found_after_a_lost_state(machine, server, family, command):
+    machine.json("backfill", "--yes")
+    shutil.rmtree(machine.state)
+    machine.configure(rules=[{"match": {"project": "shop"}, "bank": "client"}])
+    machine.json(command, "--project", "shop", "--yes")
+    assert held(server) == {}
+    assert len(server.banks["client"]) == (2 if command == "resend" else 0)
+
+
+def test_a_resend_that_cannot_ask_the_server_does_not_say_never_sent(machine, gateway, family):
+    machine.json("backfill", "--yes")
+    shutil.rmtree(machine.state)
+    gateway.down = True
+    result = machine.run("resend", "--yes")
+    assert (result.code, "Never sent" in result.stdout) == (1, False)
+    assert "old copy of 2 sessions" in result.stderr

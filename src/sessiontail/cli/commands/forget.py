@@ -63,7 +63,7 @@ def _show(plan: Plan) -> None:
             f"To extract again without what was copied: {count(len(plan.redone), 'fork')},"
             f" about {count(sum(plan.redone), 'token')}."
         )
-    if lacking := sum(not (each.keys or each.document.started_at) for each in doomed):
+    if lacking := sum(not each.is_restorable for each in doomed):
         complain(f"Not on this machine, so beyond `restore`: {count(lacking, 'session')}.")
 
 
@@ -83,5 +83,5 @@ def _say_done(doomed: Sequence[Doomed], purge: bool, waiting: Sequence[Waiting])
         say("Nothing of that is left in the bank.")
     if purge:
         say("The text is erased from the archive. The harness's own files still have it.")
-    else:
+    elif any(each.is_restorable for each in doomed):
         say("`sessiontail restore` undoes this; `forget --purge` erases the archive's copy.")

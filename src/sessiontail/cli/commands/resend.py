@@ -4,6 +4,7 @@ from sessiontail.cli import options, queued, reports
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
 from sessiontail.drivers.correct.resend import Plan, plan_resending, resend
 from sessiontail.drivers.selection import Selection
+from sessiontail.errors import SessiontailError
 from sessiontail.settings.profile import Profile, load_profile
 
 
@@ -39,11 +40,16 @@ def command(profile: Profile, selection: Selection, yes: bool, as_json: bool) ->
         say(f"Changed in the archive: {count(plan.changed, 'session')}.")
         if profile.server:
             say(f"Extracted again by the server: {count(resent, 'session')}.")
-        if profile.server and plan.unsent:
+        if profile.server and plan.unsent and not plan.trouble:
             say(f"Never sent, and left to `sessiontail backfill`: {count(plan.unsent, 'session')}.")
         for reason, number in excluded.items():
             say(f"Not sent: {count(number, 'session')}, {reason}.")
     queued.require_done(waiting, "The server's part", profile.server)
+    if plan.trouble:
+        raise SessiontailError(
+            f"{plan.trouble.rstrip('.')}.\nIt may have an old copy of"
+            f" {count(plan.unsent, 'session')}. Run this again when it answers."
+        )
 
 
 def _ask(plan: Plan, profile: Profile, yes: bool) -> None:
@@ -54,6 +60,6 @@ def _ask(plan: Plan, profile: Profile, yes: bool) -> None:
             confirm("Go on?", yes)
         return
     complain(f"To extract again: {count(len(entries), 'session')}, {reports.cost_of(plan.backlog)}")
-    if plan.old_banks:
-        complain(f"Those that move are then deleted from {', '.join(sorted(plan.old_banks))}.")
+    if old_banks := set[str]().union(*plan.old_banks.values()):
+        complain(f"Those that move are then deleted from {', '.join(sorted(old_banks))}.")
     confirm(reports.sending_question(plan.backlog, profile.server), yes)

@@ -39,6 +39,10 @@ class Doomed(NamedTuple):
     by_peers: list[str]  # other tools' documents of it, which are not ours to delete
     keys: bytes
 
+    @property
+    def is_restorable(self) -> bool:
+        return bool(self.keys or self.document.started_at)
+
 
 class Plan(NamedTuple):
     doomed: list[Doomed]

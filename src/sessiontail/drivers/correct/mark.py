@@ -55,7 +55,9 @@ def mark(profile: Profile, session: str, marks: Marks, progress: Progress) -> Ma
     profile = load_profile(profile.invocation)
     with open_ledger(profile.state) as ledger:
         router = Router(profile, ledger.documents.find)
-        on_server = sent(ledger, profile, enrolled(ledger, family))
+        family = enrolled(ledger, family)
+        ids = sent(ledger, profile, family).banks.keys()
+        on_server = [each for each in family if each.id in ids]
         if not all(each.line_count for each in on_server):  # a lost state, and the title with it
             read_files(ledger, profile, Sources(profile), progress)
         routed = ((each, router.route(each).destination) for each in on_server)

@@ -1,6 +1,6 @@
-"""Sessions that only the server still knows, once the state is lost and their files are gone."""
+"""What only the server still knows, once the state is lost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from sessiontail.flusher.flusher import connect
@@ -12,38 +12,41 @@ from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
 
-def enrol_remote(ledger: Ledger, profile: Profile, named: Collection[str]) -> None:
-    """Adds subagents, and the sessions that are named in full, as documents with no text.
-
-    No wider selector reaches the server's own list: it also has other machines' sessions.
-    """
+def listings(
+    ledger: Ledger, profile: Profile, documents: Iterable[Document]
+) -> Iterator[tuple[str, Listed]]:
+    """What is in these documents' banks of today, and in any that they may have left."""
     if not profile.server:
         return
-    with suppress(ServerError), connect(profile) as client:
-        client.version()  # gives up on a silent server soonest
-        for bank in _banks(ledger, profile):
-            for document in filter(None, map(_as_document, client.documents(bank))):
-                is_named = document.id in named or document.id.partition(":")[2] in named
-                known = ledger.documents.find(document.id)
-                if is_named or (document.relation and not (known and known.relation)):
-                    _enrol(ledger, document, known, (client.url, bank))
-
-
-def _enrol(
-    ledger: Ledger, document: Document, known: Document | None, place: tuple[str, str]
-) -> None:
-    with ledger.transaction():
-        if known and not known.started_at:  # only named so far, by a fork or a subagent
-            known.parent_id, known.relation = document.parent_id, document.relation
-            ledger.documents.save(known)
-        ledger.deliveries.ask((known or ledger.documents.add(document)).number, *place, 0)
-
-
-def _banks(ledger: Ledger, profile: Profile) -> list[str]:
     settings, router = profile.settings, Router(profile, ledger.documents.find)
     names = (settings.bank, *(rule.bank for rule in settings.rules))
     fixed = {name for name in names if name and "{" not in name}
-    return sorted(fixed | {router.route(document).bank for document in ledger.documents.all()})
+    with connect(profile) as client:
+        client.version()  # gives up on a silent server soonest
+        for bank in sorted(fixed | {router.route(document).bank for document in documents}):
+            yield from ((bank, listed) for listed in client.documents(bank))
+
+
+def enrol_remote(ledger: Ledger, profile: Profile, named: Collection[str]) -> None:
+    """Notes the banks that hold each session. Adds subagents, and sessions named in full.
+
+    No wider selector reaches the server's own list: it also has other machines' sessions.
+    """
+    with suppress(ServerError), ledger.transaction():  # on a private copy, so nobody waits
+        for bank, listed in listings(ledger, profile, ledger.documents.all()):
+            if (theirs := _as_document(listed)) and (document := _enrol(ledger, theirs, named)):
+                ledger.deliveries.note_place(document.number, profile.server or "", bank)
+
+
+def _enrol(ledger: Ledger, theirs: Document, named: Collection[str]) -> Document | None:
+    known = ledger.documents.find(theirs.id)
+    if not known:
+        is_named = theirs.id in named or theirs.id.partition(":")[2] in named
+        return ledger.documents.add(theirs) if is_named or theirs.relation else None
+    if theirs.relation and not known.relation and not known.started_at:  # it was only a name
+        known.parent_id, known.relation = theirs.parent_id, theirs.relation
+        ledger.documents.save(known)
+    return known
 
 
 def _as_document(listed: Listed) -> Document | None:

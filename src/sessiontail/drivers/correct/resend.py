@@ -26,7 +26,8 @@ class Plan:
     changed: int  # of those, how many come out differently
     unsent: int = 0
     backlog: Backlog = field(default_factory=Backlog)  # to send, and excluded
-    old_banks: set[str] = field(default_factory=set)
+    old_banks: dict[str, set[str]] = field(default_factory=dict)  # by id
+    trouble: str | None = None  # why some of the unsent may have been sent after all
 
 
 def plan_resending(profile: Profile, selection: Selection, progress: Progress) -> Plan:
@@ -35,7 +36,7 @@ def plan_resending(profile: Profile, selection: Selection, progress: Progress) -
         connect(profile) if profile.server else nullcontext() as client,
     ):
         router, remote = Router(profile, ledger.documents.find), Server(ledger, client)
-        on_server = {document.id for document in sent(ledger, profile, documents)}
+        on_server, trouble = sent(ledger, profile, documents)
         plan = Plan([d.id for d in documents], _rebuild(ledger, profile, documents, (), progress))
         for number in (document.number for document in documents):
             document = ledger.documents.get(number)
@@ -43,12 +44,11 @@ def plan_resending(profile: Profile, selection: Selection, progress: Progress) -
             if route.held:
                 plan.backlog.excluded.setdefault(route.held, []).append(document)
             elif document.id in on_server:
-                rows = (row for row in ledger.deliveries.of(number) if row.may_have_arrived)
-                banks = {row.bank for row in rows if row.server == profile.server}
-                plan.old_banks |= banks - {route.bank}
+                plan.old_banks[document.id] = on_server[document.id] - {route.bank}
                 plan.backlog.entries.append(_entry(ledger, router, remote, document))
             else:
                 plan.unsent += 1
+                plan.trouble = trouble
         return plan
 
 
@@ -58,6 +58,10 @@ def resend(profile: Profile, plan: Plan, progress: Progress) -> tuple[int, list[
     with open_ledger(profile.state) as ledger:
         read_files(ledger, profile, Sources(profile), progress)
         documents = list(filter(None, map(ledger.documents.find, plan.ids)))
+        with ledger.transaction():  # after a lost state, these are news to the ledger
+            for document in documents:
+                for bank in plan.old_banks.get(document.id, ()):
+                    ledger.deliveries.note_place(document.number, profile.server or "", bank)
         _rebuild(ledger, profile, documents, agreed, progress)
         ledger.scrub()
         waiting = run_errands(ledger, profile, documents, progress)

@@ -2,22 +2,20 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.correct.remote import enrol_remote
+from sessiontail.drivers.correct.remote import enrol_remote, listings
 from sessiontail.drivers.delivering import await_errands
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.retain.backlog import read_files
 from sessiontail.drivers.selection import Selection, with_subagents
-from sessiontail.flusher.flusher import connect
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, scratch_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources
-from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.schema import Hindsight
 
@@ -29,6 +27,11 @@ class Waiting(NamedTuple):
     server: str
     bank: str
     reason: str | None
+
+
+class Sent(NamedTuple):
+    banks: dict[str, set[str]]  # by id, of the documents that went to the server
+    trouble: str | None  # why there may be more
 
 
 @contextmanager
@@ -59,18 +62,21 @@ def enrolled(ledger: Ledger, documents: Sequence[Document]) -> list[Document]:
         ]
 
 
-def sent(ledger: Ledger, profile: Profile, documents: Sequence[Document]) -> list[Document]:
-    """Those that went to the server. The ledger may have been lost, so the server is asked too."""
-    if not profile.server:
-        return []
-    rows = [row for row in ledger.deliveries.to(profile.server) if row.may_have_arrived]
-    known, router = {row.document for row in rows}, Router(profile, ledger.documents.find)
-    banks = {d.id: router.route(d).bank for d in documents if d.number not in known}
-    found: set[str] = set()
-    with suppress(ServerError), connect(profile) as client:
-        for bank in set(banks.values()):
-            found.update(each.id for each in client.documents(bank) if banks.get(each.id) == bank)
-    return [d for d in documents if d.number in known or d.id in found]
+def sent(ledger: Ledger, profile: Profile, documents: Sequence[Document]) -> Sent:
+    """The ledger may have been lost, so the server is asked about those that it has no word of."""
+    banks: dict[str, set[str]] = {}
+    for document in documents:
+        for row in ledger.deliveries.of(document.number):
+            if row.server == profile.server and row.may_have_arrived:
+                banks.setdefault(document.id, set()).add(row.bank)
+    unknown = {document.id: document for document in documents if document.id not in banks}
+    try:
+        for bank, listed in listings(ledger, profile, unknown.values()) if unknown else ():
+            if listed.id in unknown:
+                banks.setdefault(listed.id, set()).add(bank)
+    except ServerError as error:
+        return Sent(banks, str(error))
+    return Sent(banks, None)
 
 
 def run_errands(
