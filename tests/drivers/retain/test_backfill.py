@@ -14,7 +14,7 @@ from rig.relay import RETAIN
 from rig.sessions import START, PiSession, said_in
 from rig.waiting import wait_until
 from rig.web import Response
-from sessiontail.drivers.retain.backlog import read_files
+from sessiontail.drivers.reading import read_files
 from sessiontail.flusher.flusher import IN_FLIGHT
 
 ANY = "GET|POST"

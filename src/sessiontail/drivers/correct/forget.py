@@ -11,7 +11,8 @@ from sessiontail.drivers.correct.adopters import Adopter, to_be_redone
 from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, trial
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.progress import Progress
-from sessiontail.drivers.retain.backlog import Backlog, Scope, gather, read_files
+from sessiontail.drivers.reading import read_files
+from sessiontail.drivers.retain.backlog import Backlog, Scope, gather
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs

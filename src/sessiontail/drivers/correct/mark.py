@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, sent, trial
 from sessiontail.drivers.progress import Progress
-from sessiontail.drivers.retain.backlog import read_files
+from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.selection import Selection, find_session
 from sessiontail.errors import SettingsError
 from sessiontail.ledger import open_ledger

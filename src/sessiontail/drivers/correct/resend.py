@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from sessiontail.drivers.correct.targets import Waiting, run_errands, sent, trial
 from sessiontail.drivers.progress import Progress
-from sessiontail.drivers.retain.backlog import Backlog, Entry, Server, read_files
+from sessiontail.drivers.reading import read_files
+from sessiontail.drivers.retain.backlog import Backlog, Entry
+from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
@@ -35,7 +37,7 @@ def plan_resending(profile: Profile, selection: Selection, progress: Progress) -
         trial(profile, selection, progress) as (ledger, documents),
         connect(profile) if profile.server else nullcontext() as client,
     ):
-        router, remote = Router(profile, ledger.documents.find), Server(ledger, client)
+        router, remote = Router(profile, ledger.documents.find), Inquiry(ledger, client)
         on_server, trouble = sent(ledger, profile, documents)
         plan = Plan([d.id for d in documents], _rebuild(ledger, profile, documents, (), progress))
         for number in (document.number for document in documents):
@@ -94,7 +96,7 @@ def _rebuild(
     return changed
 
 
-def _entry(ledger: Ledger, router: Router, remote: Server, document: Document) -> Entry:
+def _entry(ledger: Ledger, router: Router, remote: Inquiry, document: Document) -> Entry:
     route, archived = router.route(document), router.permitted(ledger.lines.of(document.number))
     theirs = remote.retained_by_peers(document, route.bank, archived)
     lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sessiontail.drivers.correct.remote import enrol_remote, listings
 from sessiontail.drivers.delivering import await_errands
 from sessiontail.drivers.progress import Progress
-from sessiontail.drivers.retain.backlog import read_files
+from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.selection import Selection, with_subagents
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, scratch_ledger

@@ -1,31 +1,27 @@
-"""Reads the session files, and works out what a backfill has to retain.
+"""Works out what a backfill has to retain.
 
 `backfill` does this on the ledger and `preview` on a copy, so the two cannot disagree.
 """
 
-import functools
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from sessiontail.drivers.progress import Progress
+from sessiontail.drivers.reading import read_files
+from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection, within
-from sessiontail.flusher.predecessors import retained_by_peers
 from sessiontail.hindsight.client import Client
-from sessiontail.hindsight.errors import RejectedError, ServerError
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import Reported
-from sessiontail.model import Document, Line
+from sessiontail.model import Document
 from sessiontail.pipeline.gains import Counted, Tally
-from sessiontail.pipeline.reader import Reader
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
 from sessiontail.policy.content import redactor_for
 from sessiontail.policy.item import retain_item, title_of
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
-from sessiontail.watch.sweep import sweep
 
 LARGER_CHUNKS = 12_000
 
@@ -84,22 +80,8 @@ def gather(
     backlog.problems = [each for each in ledger.files.problems(named) if each.path in paths]
     unlisted = paths - {each.path for each in backlog.problems}
     backlog.side_files = len(unlisted & ledger.files.passed_over())
-    _sort_out(backlog, ledger, profile, scope, tally, Server(ledger, client))
+    _sort_out(backlog, ledger, profile, scope, tally, Inquiry(ledger, client))
     return backlog
-
-
-def read_files(
-    ledger: Ledger, profile: Profile, sources: Sources, progress: Progress
-) -> tuple[set[str], Tally]:
-    """Brings the archive up to date. Returns the paths that were found, and what was new."""
-    reader, found = Reader(ledger, profile, sources), list(sweep(sources.roots))
-    left = sum(file.stamp.size for file in reader.notice(found))
-    with progress("Reading", left) as advance:
-        for size in reader.read():
-            advance(done := min(size, left))  # a compressed file holds more than its size
-            left -= done
-        advance(left)  # what had been read before, and what is no record
-    return {file.path for file in found}, reader.tally
 
 
 def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
@@ -117,46 +99,8 @@ def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     )
 
 
-class Server:
-    """What the server can tell beforehand. Once it fails to answer, it is not asked again."""
-
-    def __init__(self, ledger: Ledger, client: Client | None) -> None:
-        self._ledger, self._client = ledger, client
-        self.chunk_size = functools.cache(self._chunk_size)
-
-    def _chunk_size(self, bank: str) -> int:
-        try:
-            return (self._client and self._client.chunk_size(bank)) or jsonl.CHUNK_SIZE
-        except ServerError:
-            self._client = None
-            return jsonl.CHUNK_SIZE
-
-    def retained_by_peers(self, document: Document, bank: str, lines: dict[int, Line]) -> set[int]:
-        """If that is all of it, the session is noted as retained."""
-        self.chunk_size(bank)  # first, since it gives up on a silent server soonest
-        if not (client := self._client):
-            return set()
-        try:
-            theirs = retained_by_peers(self._ledger, client, bank, document, lines)
-        except RejectedError:
-            return set()
-        except ServerError:  # the estimate may then be too high; sending looks again
-            self._client = None
-            return set()
-        if theirs and len(theirs) == len(lines):
-            deliveries = self._ledger.deliveries
-            with self._ledger.transaction():
-                delivery = deliveries.get(document.number, client.url, bank)
-                if not delivery.operation:
-                    deliveries.ask(*delivery.key, document.line_count)
-                    deliveries.finish(
-                        delivery, document.line_count, delivery.server_hash, time.time()
-                    )
-        return theirs
-
-
 def _sort_out(
-    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, remote: Server
+    backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scope, tally: Tally, inquiry: Inquiry
 ) -> None:
     router, server = Router(profile, ledger.documents.find), profile.server
     documents = within(ledger, scope.sources.named, ledger.documents.all())
@@ -178,7 +122,7 @@ def _sort_out(
         if not scope.wants_entries:
             continue
         archived = router.permitted(ledger.lines.of(document.number)[: document.line_count])
-        theirs = remote.retained_by_peers(document, route.bank, archived)
+        theirs = inquiry.retained_by_peers(document, route.bank, archived)
         lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
         if spared := [jsonl.encode(archived[n]) for n in theirs if n >= known]:
             backlog.by_peers.update(sessions=1, messages=len(spared), tokens=jsonl.tokens(spared))
@@ -186,7 +130,7 @@ def _sort_out(
         if not lines:
             continue
         title = title_of(document, ledger.lines.opening(document.number))
-        size = remote.chunk_size(route.bank)
+        size = inquiry.chunk_size(route.bank)
         cost = jsonl.llm_tokens(lines, sent, size)
         # Under another size, the server extracts the whole document again.
         larger = server and size < LARGER_CHUNKS and jsonl.llm_tokens(lines, 0, LARGER_CHUNKS)
