@@ -64,7 +64,13 @@ def break_release(parser, message):
     return [message]
 
 
+class Vanishing(list):
+    def __iter__(self):
+        raise FileNotFoundError(2, "No such file or directory")
+
+
 BREAKAGES = {
+    "another file": lambda _, m: [Message(m.session, m.keys, m.timestamp, Vanishing(m.parts))],
     "at the end of the file": break_release,
     "a key": lambda _, m: [Message(m.session, ("\ud83d",), m.timestamp, m.parts)],
     "a part": lambda _, m: [Message(m.session, m.keys, m.timestamp, [Part("user", 7)])],

@@ -15,7 +15,7 @@ _PENDING = (
 )
 _LATEST_FIRST = "failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC"
 _IN_TURNS = "max(live_since, coalesce(sent_at, 0), retry_at)"
-_ROW = "document = ? AND server = ? AND bank = ?"
+ROW = "document = ? AND server = ? AND bank = ?"
 
 
 class Delivery(Struct):
@@ -72,7 +72,7 @@ class Deliveries:
 
     def get(self, document: int, server: str, bank: str) -> Delivery:
         key = document, server, bank
-        return next(iter(self._where(_ROW, key)), Delivery(*key))
+        return next(iter(self._where(ROW, key)), Delivery(*key))
 
     def to(self, server: str) -> list[Delivery]:
         return self._where("server = ?", [server])
@@ -174,7 +174,7 @@ class Deliveries:
         )
 
     def _set(self, delivery: Delivery, changes: str, *values: object) -> None:
-        self._db.execute(f"UPDATE deliveries SET {changes} WHERE {_ROW}", [*values, *delivery.key])
+        self._db.execute(f"UPDATE deliveries SET {changes} WHERE {ROW}", [*values, *delivery.key])
 
     def _pending(self, server: str, only: Collection[int] | None, rest: str) -> list[Delivery]:
         among = "" if only is None else f"document IN ({', '.join(map(str, only))}) AND"

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from sessiontail.ledger.deliveries import Delivery, Errand
+from sessiontail.ledger.deliveries import ROW, Delivery, Errand
 
-_ROW = "document = ? AND server = ? AND bank = ?"
 _AFRESH = "failures = 0, retry_at = 0, reason = NULL"
 
 
@@ -35,26 +34,26 @@ class Errands:
 
     def relabel(self, key: tuple[int, str, str]) -> None:
         """The other errands see to the labels themselves."""
-        query = f"SELECT 1 FROM deliveries WHERE {_ROW} AND errand != 'relabel'"
+        query = f"SELECT 1 FROM deliveries WHERE {ROW} AND errand != 'relabel'"
         if not self._db.execute(query, key).fetchone():
             self._request(key, "relabel")
 
     def begin(self, delivery: Delivery, lines: int) -> None:
-        query = f"UPDATE deliveries SET errand_begun = ?, sent = ? WHERE {_ROW}"
+        query = f"UPDATE deliveries SET errand_begun = ?, sent = ? WHERE {ROW}"
         self._db.execute(query, [delivery.errand_number, lines, *delivery.key])
 
     def begin_again(self, delivery: Delivery) -> None:
-        self._db.execute(f"UPDATE deliveries SET errand_begun = 0 WHERE {_ROW}", delivery.key)
+        self._db.execute(f"UPDATE deliveries SET errand_begun = 0 WHERE {ROW}", delivery.key)
 
     def finish(self, delivery: Delivery) -> bool:
         """False if another errand was requested meanwhile, which then stays."""
-        query = f"UPDATE deliveries SET errand = NULL, {_AFRESH} WHERE {_ROW} AND errand_number = ?"
+        query = f"UPDATE deliveries SET errand = NULL, {_AFRESH} WHERE {ROW} AND errand_number = ?"
         return bool(self._db.execute(query, [*delivery.key, delivery.errand_number]).rowcount)
 
     def note_erased(self, delivery: Delivery) -> None:
         self._db.execute(
             f"""UPDATE deliveries SET delivered = 0, delivered_at = NULL, server_hash = NULL,
-            operation = NULL, suspect = 0 WHERE {_ROW}""",
+            operation = NULL, suspect = 0 WHERE {ROW}""",
             delivery.key,
         )
 
@@ -73,4 +72,4 @@ class Errands:
         query = "INSERT OR IGNORE INTO deliveries (document, server, bank) VALUES (?, ?, ?)"
         self._db.execute(query, key)
         every = ", ".join(["errand = ?, errand_number = errand_number + 1", _AFRESH, *changes])
-        self._db.execute(f"UPDATE deliveries SET {every} WHERE {_ROW}", [errand, *key])
+        self._db.execute(f"UPDATE deliveries SET {every} WHERE {ROW}", [errand, *key])

@@ -98,7 +98,7 @@ class Files:
         rows = self._db.execute("SELECT path FROM files WHERE harness IS NULL")
         return {os.fsdecode(path) for (path,) in rows}
 
-    def has_drifted(self, harness: str, version: str | None) -> bool:
+    def has_drifted(self, harness: str | None, version: str | None) -> bool:
         query = """SELECT 1 FROM problems JOIN files ON file = id
             WHERE kind IN ('misfit', 'barren') AND harness = ? AND harness_version IS ?"""
         return self._db.execute(query, [harness, version]).fetchone() is not None

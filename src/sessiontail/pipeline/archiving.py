@@ -28,7 +28,7 @@ class Archiving:
         self, ledger: Ledger, profile: Profile, redactor: Redactor, roster: Roster, gains: Gains
     ) -> None:
         self._ledger, self._server, self._redactor = ledger, profile.server, redactor
-        self._roster, self._gains, self._tally = roster, gains, gains.tally
+        self._roster, self._gains = roster, gains
         self._in_file: set[int] = set()
         self._live: set[int] = set()
         self._earlier: _Earlier | None = None
@@ -68,7 +68,7 @@ class Archiving:
         self._in_file.add(holder.number)
         if claim and claim.archived:
             if claim.document != holder.number:
-                self._tally[holder.number]["copies"] += 1
+                gains.tally[holder.number]["copies"] += 1
             gains.record([key for key in keys if key not in gains.claims], claim)
             return
         if message.session.upkeep:
@@ -93,7 +93,7 @@ class Archiving:
     def _archive(self, message: Message, owner: Document, key: int, ancestor: str | None) -> bool:
         if owner.started_at is None and message.parts:
             self._roster.settle(owner, message)
-        content, tally = self._roster.route(owner).content, self._tally[owner.number]
+        content, tally = self._roster.route(owner).content, self._gains.tally[owner.number]
         lines: list[Line] = []
         for part in message.parts:
             if kept := keep(part, content, self._redactor):

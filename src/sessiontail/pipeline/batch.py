@@ -8,24 +8,20 @@ from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
-import structlog
-
 from sessiontail.differ.keys import hash_keys
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.database import is_failure
 from sessiontail.ledger.files import FileRow
-from sessiontail.model import Problem
 from sessiontail.pipeline.archiving import Archiving
 from sessiontail.pipeline.gains import Gains, Tally
 from sessiontail.pipeline.parsing import Slice
+from sessiontail.pipeline.reporting import log_problems, worth_logging
 from sessiontail.pipeline.roster import Roster
 from sessiontail.pipeline.surroundings import Surroundings
 from sessiontail.pipeline.survey import Survey
 from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
 from sessiontail.watch.sweep import Found
-
-log = structlog.get_logger()
 
 BATCH_BYTES = 32 * 1024 * 1024  # for as much, other writers wait a fraction of a second
 _MOST_SLICES = 200
@@ -113,43 +109,14 @@ class Batch:
     ) -> bool:
         ledger, profile, redactor = self._ledger, self._profile, self._redactor
         found, what, row, piece = parsed
-        harness = what.adapter.name
-        news = self._worth_logging(piece.problems, harness, row.harness_version)
+        news = worth_logging(ledger, row, piece.problems)
         file = ledger.files.save(found.path, row)
         ledger.files.report(file, piece.after_line, piece.problems)
-        roster = Roster(ledger, profile, redactor, surroundings, harness, file)
-        archiving = Archiving(ledger, profile, redactor, roster, gains)
-        if not archiving.store(piece, keys, file):
+        roster = Roster(ledger, profile, redactor, surroundings, what.adapter.name, file)
+        if not Archiving(ledger, profile, redactor, roster, gains).store(piece, keys, file):
             return False
-        _log(news, found.path, f"{harness} {row.harness_version or ''}".strip())
+        log_problems(found.path, row, news)
         return True
-
-    def _worth_logging(
-        self, problems: list[Problem], harness: str, version: str | None
-    ) -> list[Problem]:
-        """A change of format shows in every file, but is news only once for each release."""
-        drifts = any(problem.is_drift for problem in problems)
-        said = drifts and self._ledger.files.has_drifted(harness, version)
-        return [p for p in problems if p.kind != "unfinished" and not (said and p.is_drift)]
-
-
-def _log(problems: list[Problem], path: str, harness: str) -> None:
-    if drift := next((problem for problem in problems if problem.is_drift), None):
-        log.warning(
-            "a harness may have changed its format",
-            harness=harness,
-            path=path,
-            cause=drift.detail,
-            hint="upgrade sessiontail: it then reads these files again and adds what it missed",
-        )
-    if damaged := [problem for problem in problems if not problem.is_drift]:
-        log.warning(
-            "some lines could not be read",
-            path=path,
-            lines=len(damaged),
-            first=damaged[0].line,
-            cause=damaged[0].detail,
-        )
 
 
 def _keys(parsed: Parsed) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """Reads one file into the ledger, a slice at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import structlog
@@ -25,7 +25,11 @@ from sessiontail.watch.sweep import Found
 
 log = structlog.get_logger()
 
-_UNKNOWN = "not a format that sessiontail knows; to add one, describe it in the setting `formats`"
+_UNKNOWN = Problem(
+    0,
+    "unknown",
+    "not a format that sessiontail knows; to add one, describe it in the setting `formats`",
+)
 
 
 class Intake:
@@ -43,26 +47,19 @@ class Intake:
         """None if there is nothing to read; the reason is then in the ledger."""
         if self._batch.holds(found.path):
             self.store()
-        row = self._ledger.files.get(found.path)
-        try:
+        with self._giving_up(found):
+            row = self._ledger.files.get(found.path)
             self._baseline.follow_shrinking(found, row.old_until)
-            result = self._as_before(found, row) or survey(found, self._adapters)
-        except (OSError, UnreadableError) as error:
-            self._give_up(found, error)
-            return None
-        if result is None:
-            problems = [Problem(0, "unknown", _UNKNOWN)] if found.stamp.size else []
-            self._pass_over(
-                found, FileRow(stamp=stamp_text(found), reader=self._changes.nobody), problems
-            )
-        return result
+            if what := self._as_before(found, row) or survey(found, self._adapters):
+                return what
+            unknown = FileRow(stamp=stamp_text(found), reader=self._changes.nobody)
+            self._pass_over(found, unknown, [_UNKNOWN] if found.stamp.size else [])
+        return None
 
     def read(self, found: Found, what: Survey) -> Iterator[Slice]:
         """Yields each slice before it is taken, so that its ancestors can be read first."""
-        try:
+        with self._giving_up(found):
             yield from self._read(found, what)
-        except (OSError, UnreadableError) as error:
-            self._give_up(found, error)
 
     def store(self) -> None:
         """Put what was read into the ledger, without waiting for a full batch."""
@@ -113,9 +110,15 @@ class Intake:
             self.store()
             self._changes.note_unreadable(found)
 
+    @contextmanager
+    def _giving_up(self, found: Found) -> Iterator[None]:
+        try:
+            with suppress(FileNotFoundError):
+                yield
+        except (OSError, UnreadableError) as error:
+            self._give_up(found, error)
+
     def _give_up(self, found: Found, error: Exception) -> None:
-        if isinstance(error, FileNotFoundError):
-            return
         self.store()
         cause = cause_of(error)
         log.warning("cannot read a file", path=found.path, cause=cause)
