@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sessiontail.cli.output import count
-from sessiontail.drivers.correct.targets import Waiting
+from sessiontail.drivers.correct.errands import Waiting
 from sessiontail.errors import SessiontailError
 
 _MOST_CAUSES = 10

@@ -5,8 +5,8 @@ import click
 from sessiontail.cli import options, queued
 from sessiontail.cli.handles import short_id
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
+from sessiontail.drivers.correct.errands import Waiting
 from sessiontail.drivers.correct.forget import Doomed, Plan, forget, plan_forgetting
-from sessiontail.drivers.correct.targets import Waiting
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SettingsError
 from sessiontail.policy.content import shorten

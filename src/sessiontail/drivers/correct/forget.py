@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessiontail.drivers.correct.adopters import Adopter, to_be_redone
-from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, trial
+from sessiontail.drivers.correct.errands import Waiting, run_errands
+from sessiontail.drivers.correct.targets import enrolled, trial
 from sessiontail.drivers.delivering import Outcome, deliver
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.drivers.correct.targets import Waiting, enrolled, run_errands, sent, trial
+from sessiontail.drivers.correct.errands import Waiting, run_errands
+from sessiontail.drivers.correct.targets import enrolled, sent, trial
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.selection import Selection, find_session

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from sessiontail.drivers.correct.targets import Waiting, run_errands, sent, trial
+from sessiontail.drivers.correct.errands import Waiting, run_errands
+from sessiontail.drivers.correct.targets import sent, trial
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.retain.backlog import Backlog, Entry

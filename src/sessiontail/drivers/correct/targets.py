@@ -1,6 +1,5 @@
 """What `mark`, `forget`, `restore` and `resend` share: which sessions, and where they went."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -8,7 +7,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessiontail.drivers.correct.remote import enrol_remote, listings
-from sessiontail.drivers.delivering import await_errands
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.selection import Selection, with_subagents
@@ -17,16 +15,6 @@ from sessiontail.ledger import Ledger, scratch_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources
 from sessiontail.settings.profile import Profile
-from sessiontail.settings.schema import Hindsight
-
-
-class Waiting(NamedTuple):
-    """An errand that stays in the queue."""
-
-    document_id: str
-    server: str
-    bank: str
-    reason: str | None
 
 
 class Sent(NamedTuple):
@@ -77,31 +65,3 @@ def sent(ledger: Ledger, profile: Profile, documents: Sequence[Document]) -> Sen
     except ServerError as error:
         return Sent(banks, str(error))
     return Sent(banks, None)
-
-
-def run_errands(
-    ledger: Ledger, profile: Profile, documents: Sequence[Document], progress: Progress
-) -> list[Waiting]:
-    """On each server where these documents have any."""
-    ids = {document.number: document.id for document in documents}
-    rows = [row for number in ids for row in ledger.deliveries.of(number) if row.errand]
-    # A server that the settings no longer name only gets deletions.
-    servers = {row.server for row in rows if row.errand == "erase" or row.server == profile.server}
-    waiting = []
-    for server in sorted(servers, key=lambda server: server != profile.server):
-        with progress("Waiting", len(documents)) as advance:
-            trouble = await_errands(ledger, _for_server(profile, server), documents, advance)
-        waiting += [
-            Waiting(ids[row.document], server, row.bank, trouble or row.reason)
-            for row in ledger.deliveries.to(server)
-            if row.errand and row.document in ids
-        ]
-    return waiting
-
-
-def _for_server(profile: Profile, server: str) -> Profile:
-    """The key is for the server that the settings name, and goes to no other."""
-    if server == profile.server:
-        return profile
-    settings = profile.settings.model_copy(update={"hindsight": Hindsight(url=server)})
-    return dataclasses.replace(profile, settings=settings)
