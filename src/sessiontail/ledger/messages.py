@@ -8,6 +8,7 @@ import msgspec
 from sessiontail.model import Line
 
 _OF_DOCUMENT = "id BETWEEN ?1 << 32 AND (?1 << 32) + 0xFFFFFFFF"
+_MOST_RECENT_KEYS = 100_000
 
 
 class Claim(msgspec.Struct, frozen=True, gc=False):
@@ -16,21 +17,29 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
 
 
 class Keys:
-    """Keys go to SQLite as one sorted JSON text, which takes one pass over the table."""
+    """Keys go to SQLite as one sorted JSON text, which takes one pass over a table.
+
+    In a large table each new key would cost a page of its own, so they gather in a small one first.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     def claims(self, keys: Iterable[int]) -> dict[int, Claim]:
         rows = self._db.execute(
-            "SELECT keys.key, document, archived FROM json_each(?) JOIN keys ON keys.key = value",
+            """SELECT value, document, archived FROM json_each(?1) JOIN keys ON keys.key = value
+            UNION ALL SELECT value, document, archived
+            FROM json_each(?1) JOIN recent_keys ON recent_keys.key = value""",
             [msgspec.json.encode(sorted(keys)).decode()],
         )
         return {key: Claim(document, archived) for key, document, archived in rows}
 
     def owned_by(self, documents: Iterable[int]) -> dict[int, list[int]]:
         owned: dict[int, list[int]] = {document: [] for document in documents}
-        query = "SELECT document, key FROM keys WHERE document IN (SELECT value FROM json_each(?))"
+        query = """SELECT document, key FROM (
+                SELECT * FROM keys WHERE key NOT IN (SELECT key FROM recent_keys)
+                UNION ALL SELECT * FROM recent_keys
+            ) WHERE document IN (SELECT value FROM json_each(?))"""
         for document, key in self._db.execute(query, [msgspec.json.encode([*owned]).decode()]):
             owned[document].append(key)
         return owned
@@ -38,9 +47,12 @@ class Keys:
     def save(self, claims: Mapping[int, Claim]) -> None:
         owners = {key: c.document if c.archived else -c.document for key, c in claims.items()}
         self._db.execute(
-            "INSERT OR REPLACE INTO keys SELECT key, abs(value), value > 0 FROM json_each(?)",
+            "REPLACE INTO recent_keys SELECT key, abs(value), value > 0 FROM json_each(?)",
             [msgspec.json.encode({key: owners[key] for key in sorted(owners)}).decode()],
         )
+        if self._db.execute("SELECT count(*) FROM recent_keys").fetchone()[0] > _MOST_RECENT_KEYS:
+            self._db.execute("REPLACE INTO keys SELECT * FROM recent_keys")
+            self._db.execute("DELETE FROM recent_keys")
 
 
 class Lines:

@@ -53,6 +53,11 @@ _FIRST = (
         document INTEGER NOT NULL REFERENCES documents,
         archived INTEGER NOT NULL               -- 0 while an exclusion holds the message back
     )""",
+    """CREATE TABLE recent_keys (               -- on their way into `keys`, which they overrule
+        key INTEGER PRIMARY KEY,
+        document INTEGER NOT NULL REFERENCES documents,
+        archived INTEGER NOT NULL
+    )""",
     """CREATE TABLE lines (
         id INTEGER PRIMARY KEY,
         document INTEGER NOT NULL REFERENCES documents,
