@@ -48,6 +48,7 @@ class Model(RuleBasedStateMachine):
         self.writers = {}
         self.owed = set()
         self.orphans = set()
+        self.forks = {}  # what each copied
         self.delivered = {}  # by document, when the state was last lost
 
     @initialize(update=st.sampled_from(["replace", "append"]))
@@ -78,7 +79,8 @@ class Model(RuleBasedStateMachine):
     @has_files
     @rule(index=which)
     def fork(self, index):
-        self.sessions.append(self.pick(index).fork(next(self.names)))
+        self.sessions.append(fork := self.pick(index).fork(next(self.names)))
+        self.forks[fork] = self.written.keys() & self.lines_of(fork)
 
     @has_files
     @rule(index=which, in_place=st.booleans())
@@ -120,6 +122,11 @@ class Model(RuleBasedStateMachine):
         self.server.work()
         self.service.start()
 
+    def forks_are_whole(self):
+        """A fork names only its parent. If that is a fork and gone, nothing leads to the writer."""
+        return all(copies <= set(self.lines_of(fork)) for fork, copies in self.forks.items())
+
+    @precondition(forks_are_whole)
     @rule()
     def lose_state(self):
         self.server.work()
