@@ -46,7 +46,7 @@ class Documents:
         return self._where(condition, [parent.id])
 
     def held_by_wish(self) -> list[Document]:
-        return self._where("""instr(wishes, '"held":')""")
+        return self._where("""wishes IS NOT NULL AND instr(wishes, '"held":')""")
 
     def latest_at(self, cwd: str) -> Document | None:
         return next(iter(self._where("cwd = ? ORDER BY number DESC LIMIT 1", [cwd])), None)

@@ -42,6 +42,7 @@ _FIRST = (
         held_count INTEGER NOT NULL
     )""",
     "CREATE INDEX documents_by_cwd ON documents (cwd)",
+    "CREATE INDEX documents_with_wishes ON documents (number) WHERE wishes IS NOT NULL",
     "CREATE INDEX documents_by_parent ON documents (harness || ':' || parent_id)",
     """CREATE TABLE document_files (
         document INTEGER NOT NULL REFERENCES documents,
