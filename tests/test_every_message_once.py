@@ -130,7 +130,8 @@ class Model(RuleBasedStateMachine):
     @rule()
     def lose_state(self):
         self.server.work()
-        self.delivered = self.held()
+        once = Counter(self.written.values())  # an append that ran twice is still to be mended
+        self.delivered = {id: held & once for id, held in self.held().items()}
         self.owed.clear()
         self.note_orphans()
         self.service.lose_state()

@@ -173,6 +173,24 @@ def test_a_lost_state_sends_only_what_the_server_lacks(world, update):
 
 
 @both_modes
+@pytest.mark.parametrize("rounds", [1, 2], ids=["in flight", "seen to fail"])
+def test_a_lost_state_still_makes_good_a_write_that_failed_halfway(world, update, rounds):
+    world.start(hindsight={"update": update})
+    world.server.outcomes.append(fake.FAILS_HALFWAY)
+    world.session.append(world.session.turn())
+    world.service.read()
+    for _ in range(rounds):
+        world.service.round(after=600)
+    world.server.work()
+    assert world.server.half_written
+    world.service.lose_state()
+    world.service.ask()
+    world.service.settle()
+    assert not world.server.half_written
+    assert not any(operation["payload"] for operation in world.server.operations.values())
+
+
+@both_modes
 def test_two_machines_that_went_separate_ways_keep_both_ways(world, update):
     world.start(hindsight={"update": update})
     turn(world, "shared", "by both")

@@ -16,7 +16,7 @@ from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare
 from sessiontail.flusher.relatives import deliverable
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import RefusedError, RejectedError
-from sessiontail.hindsight.wire import Operation, Stored
+from sessiontail.hindsight.wire import Operation, Stored, Task
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document, Line
@@ -42,6 +42,7 @@ class Courier:
         self._settings, self._redactor = profile.settings, redactor_for(profile)
         self._profile, self._router = profile, Router(profile, ledger.documents.find)
         self._portioner = Portioner(ledger, profile.settings.flush, client, clock)
+        self._failed_before: dict[str, set[str | None]] = {}  # document ids, by bank
         self.accepted: set[str | None] = set()  # operations that the server is known to have
 
     def send(self, delivery: Delivery, due: schedule.Due) -> None:
@@ -71,9 +72,10 @@ class Courier:
             self._write_down(delivery, delivery.operation, delivery.sent)
         else:
             # The children do the work: cancelling only their parent would not free the document.
-            for operation_id in [*(c.operation_id for c in operation.children), delivery.operation]:
+            children = [child.operation_id for child in operation.children]
+            for operation_id in [*children, delivery.operation]:
                 self._client.cancel(delivery.bank, operation_id)
-            self._erase_payloads(delivery, operation)
+            self._erase_payloads(delivery, children)
             self._fail(delivery, "the server never finished processing it")
 
     def _is_under_way(self, delivery: Delivery) -> bool:
@@ -93,6 +95,10 @@ class Courier:
         self, delivery: Delivery, document: Document, route: Route, due: schedule.Due
     ) -> None:
         ours, stored, found = self._compare(delivery, document)
+        if stored and delivery.delivered_at is None and self._failed_unseen(delivery, document):
+            with self._ledger.transaction():
+                self._ledger.deliveries.doubt(delivery)
+            delivery = replace(delivery, suspect=True)
         upto = delivery.sent if delivery.operation else document.line_count
         missing = [index for index in found.missing if index < upto]
         # An operation that failed, or whose record is gone, may have stored its text and not its
@@ -130,6 +136,17 @@ class Courier:
         self._submit(delivery, item, upto, tokens)
         log.debug("sent", document=document.id, lines=len(new), mode=item["update_mode"])
 
+    def _failed_unseen(self, delivery: Delivery, document: Document) -> bool:
+        """After a lost state, only the server knows that a write left text without its facts."""
+        if (bank := delivery.bank) not in self._failed_before:
+            self._failed_before[bank] = {task.document_id for task in self._failed_tasks(bank)}
+        return document.id in self._failed_before[bank]
+
+    def _failed_tasks(self, bank: str) -> list[Task]:
+        with suppress(RefusedError):
+            return self._client.tasks(bank, "failed")
+        return []
+
     def _can_append(self, delivery: Delivery, stored: Stored | None) -> bool:
         """A document keeps its text for a while after its bank has stopped storing any."""
         has_text = bool(stored and stored.original_text)
@@ -158,7 +175,8 @@ class Courier:
         return now
 
     def _conclude(self, delivery: Delivery, operation: Operation) -> None:
-        self._erase_payloads(delivery, operation)
+        if operation.status != "failed":  # that record stays until its damage is made good
+            self._erase_payloads(delivery, [child.operation_id for child in operation.children])
         if operation.status != "completed":
             self._fail(delivery, f"processing failed: {self._client.quote(operation.error)}")
             return
@@ -185,13 +203,16 @@ class Courier:
         ours = deliverable(self._ledger, self._router, self._client, delivery.bank, document)
         return ours, stored, compare(ours, stored, delivery)
 
-    def _erase_payloads(self, delivery: Delivery, operation: Operation) -> None:
+    def _erase_payloads(self, delivery: Delivery, children: list[str]) -> None:
         """Each child keeps a copy of the text for ever. The parent stays, and absorbs a repeat."""
         with suppress(RefusedError):  # a key that is confined to some tags may not
-            for child in operation.children:
-                self._client.erase_operation(delivery.bank, child.operation_id)
+            for child in children:
+                self._client.erase_operation(delivery.bank, child)
 
     def _finish(self, delivery: Delivery, upto: int, stored: Stored | None) -> None:
+        if stored and delivery.suspect:
+            failed = self._failed_tasks(delivery.bank)
+            self._erase_payloads(delivery, [t.id for t in failed if t.document_id == stored.id])
         server_hash = stored.content_hash if stored else None
         with self._ledger.transaction():
             self._ledger.deliveries.finish(delivery, upto, server_hash, self._clock())
