@@ -1,11 +1,9 @@
 """Times from session files, in one form that sorts as text: 2026-03-01T09:00:00.000Z."""
 
-import re
 from datetime import UTC, datetime
 
 EPOCH = "1970-01-01T00:00:00.000Z"
 _PLACEHOLDERS_FROM = "9999"  # like the year 1, it stands for "no date", and the server refuses it
-_is_normal = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII).fullmatch
 _MILLISECONDS_FROM = 1e11  # as seconds, the year 5138
 
 
@@ -14,7 +12,8 @@ def normal(value: object) -> str | None:
     try:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
-            text = value if _is_normal(value) else of(moment)
+            is_normal = len(value) == 24 and value[4:20:3] == "--T::." and value[23] == "Z"
+            text = value if is_normal else of(moment)
         elif isinstance(value, int | float):
             seconds = value / 1000 if value > _MILLISECONDS_FROM else value
             text = of(datetime.fromtimestamp(seconds, UTC))

@@ -68,7 +68,8 @@ class Examiner:
 
     def _retain(self, piece, profile):
         ledger, batch = self._ledger, Batch(self._ledger, profile, _raise)
-        batch.add(Parsed(_FOUND, Survey(self._adapter, None), FileRow(), piece))
+        runs = piece.runs(self._adapter.name)
+        batch.add(Parsed(_FOUND, Survey(self._adapter, None), FileRow(), piece, runs))
         batch.store()
         router = Router(profile, ledger.documents.find)
         for document in ledger.documents.all():

@@ -2,12 +2,12 @@
 
 import random
 
-from sessiontail.ledger import messages, open_ledger
-from sessiontail.ledger.messages import Claim
+from sessiontail.ledger import open_ledger
+from sessiontail.ledger.keys import Claim
 
 
 def test_keys_behave_as_one_dictionary(tmp_path, monkeypatch):
-    monkeypatch.setattr(messages, "_MOST_RECENT_KEYS", 10)
+    monkeypatch.setattr("sessiontail.ledger.keys._MOST_RECENT_KEYS", 10)
     rng, latest = random.Random(1), {}
     keys = [-(2**63), *range(-20, 20), 2**63 - 1]
     with open_ledger(tmp_path) as ledger:

@@ -1,6 +1,6 @@
 import pytest
 
-from sessiontail.model import Part
+from sessiontail.model import Message, Part, Session
 from sessiontail.policy.content import keep
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.schema import Content
@@ -11,8 +11,9 @@ EDIT = Part("tool_call", tool="edit", arguments={"path": "a.py", "edits": [{"new
 
 
 def kept(part, **content):
-    result = keep(part, Content.model_validate(content), Redactor())
-    return result and result[:2]
+    message = Message(Session(id="s"), ("key",), "2026-03-01T09:00:00.000Z", [part])
+    lines = keep([message], [1], None, Content.model_validate(content), Redactor()).lines
+    return (lines[0].role, "".join(line.content for line in lines)) if lines else None
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,22 @@
 """A message's identity in the ledger."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from struct import Struct
 
-_first_64_bits = Struct(">q").unpack_from
+from sessiontail.model import Message
+
+_FIRST_64_BITS = Struct(">q24x")
 
 
-def hash_keys(harness: str, keys: tuple[str, ...]) -> list[int]:
-    """64 bits each, which SQLite stores as a row id.
+def hash_keys(harness: str, messages: Iterable[Message]) -> list[int]:
+    """All their keys, in order. Each gets 64 bits, which SQLite stores as a row id.
 
     Among ten million keys, the chance that any two collide is three in a million.
     """
-    return [_first_64_bits(sha256(f"{harness}\0{key}".encode()).digest())[0] for key in keys]
+    digests = [
+        sha256(f"{harness}\0{key}".encode()).digest()
+        for message in messages
+        for key in message.keys
+    ]
+    return [key for (key,) in _FIRST_64_BITS.iter_unpack(b"".join(digests))]

@@ -1,13 +1,12 @@
 """Whose a message is, when the archive does not hold it yet."""
 
 from collections.abc import Callable
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from sessiontail.model import Document
 
 
-class Verdict(Struct, gc=False):
+class Verdict(NamedTuple):
     owner: Document
     held_by: Document | None  # the excluded session that keeps it out of the archive
 

@@ -33,7 +33,7 @@ _Step = tuple[Delivery, schedule.Due | None]  # what to send, or with None, to p
 def connect(profile: Profile) -> Iterator[Client]:
     assert profile.server
     redactor = redactor_for(profile)
-    client = Client(profile.server, profile.settings.hindsight.key, lambda s: redactor.redact(s)[0])
+    client = Client(profile.server, profile.settings.hindsight.key, lambda s: redactor.clean(s))
     try:
         yield client
     finally:

@@ -49,7 +49,7 @@ def merged(ours: Sequence[str], foreign: Sequence[str]) -> list[str]:
 def _redacted(line: str, redactor: Redactor) -> str:
     fields = _fields(line)
     if not isinstance(content := fields.get("content"), str):
-        return redactor.redact(line)[0]
+        return redactor.clean(line)
     content, secrets = redactor.redact(content)
     return jsonl.to_json(fields | {"content": content}) if secrets else line
 

@@ -3,8 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -90,10 +91,13 @@ def text_of(content: msgspec.Raw) -> str:
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
+_decoder: Callable[[type], msgspec.json.Decoder[object]] = cache(msgspec.json.Decoder)
+
+
 def if_fits(data: str | bytes | msgspec.Raw, shape: type[Shape]) -> Shape | None:
     """Decode what may be missing, half written or of another shape."""
     try:
-        return msgspec.json.decode(data, type=shape)
+        return cast(Shape, _decoder(shape).decode(data))
     except MALFORMED:
         return None
 

@@ -79,7 +79,7 @@ class OmpParser(PiParser):
             case "custom" if entry.custom_type == "session_exit" and self._is_own(session, entry):
                 return [replace(session, ended=True)]
             case "custom_message" if text := _typed_into(entry):
-                return self._message(session, entry, text, Part("user", text))
+                return self._message(session, entry, text, [Part("user", text)])
         return super()._entry(session, entry)
 
     def _is_own(self, session: Session, entry: Entry) -> bool:
@@ -98,7 +98,7 @@ class OmpParser(PiParser):
         if body.role == "pythonExecution":
             return self._escape(session, entry, body, "python", body.code)
         if body.tool_name == "ask" and (answers := list(_answers(body.details))):
-            return self._message(session, entry, body.tool_call_id or "", *answers)
+            return self._message(session, entry, body.tool_call_id or "", answers)
         return super()._body(session, entry, body)
 
     def _prompt(self, session: Session, body: Body, text: str) -> list[Part]:

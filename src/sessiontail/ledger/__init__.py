@@ -17,7 +17,8 @@ from sessiontail.ledger.deliveries import Deliveries
 from sessiontail.ledger.documents import Documents
 from sessiontail.ledger.errands import Errands
 from sessiontail.ledger.files import Files
-from sessiontail.ledger.messages import Keys, Lines
+from sessiontail.ledger.keys import Keys
+from sessiontail.ledger.lines import Lines
 from sessiontail.ledger.spending import Spending
 
 

@@ -14,7 +14,10 @@ UNSPACED = (
     "\U0001f000-\U0001faff"
 )
 _RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # `re` searches faster than with a +
+_ASCII = bytes(range(128))
 
 
 def spaced(text: str) -> str:
-    return text if text.isascii() else _RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    # These are few, and so far quicker to search.
+    others = text.encode(errors="replace").translate(None, _ASCII).decode()
+    return _RUN.sub(lambda run: f" {' '.join(run[0])} ", text) if _RUN.search(others) else text

@@ -1,18 +1,18 @@
 """One slice through the differ and the policy, into the ledger."""
 
 import time
-from itertools import zip_longest
+from collections.abc import Iterable
 from operator import attrgetter
 
 from sessiontail.differ.ownership import judge
+from sessiontail.differ.runs import Run
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.messages import Claim
+from sessiontail.ledger.keys import Claim
 from sessiontail.model import Document, Line, Message
 from sessiontail.pipeline.gains import Gains
 from sessiontail.pipeline.parsing import Slice
 from sessiontail.pipeline.roster import Roster
 from sessiontail.policy.content import keep
-from sessiontail.policy.jsonl import split
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
 from sessiontail.timestamps import is_estimate
@@ -33,7 +33,7 @@ class Archiving:
         self._live: set[int] = set()
         self._earlier: _Earlier | None = None
 
-    def store(self, piece: Slice, keys: list[list[int]], file: int) -> bool:
+    def store(self, piece: Slice, runs: list[Run], file: int) -> bool:
         """False if the file has to be read from the top, so that what was held back comes first."""
         self._earlier = {} if piece.taken_over else None
         self._roster.learn(piece.sessions)
@@ -42,74 +42,67 @@ class Archiving:
             for document in released:
                 self._ledger.release(document.number)
             return False
-        entries = list(zip_longest(piece.messages, keys, piece.ancestors))
-        self._settle(entries[len(piece.ancestors) :] + entries[: len(piece.ancestors)])
-        for index, (message, own_keys, ancestor) in enumerate(entries):
-            self._take(message, own_keys, ancestor, is_new=index >= piece.old_messages)
+        for run in sorted(runs, key=lambda run: run.copied_from is not None):
+            self._settle(run)
+        for run in runs:
+            is_alike = not run.copied_from and self._gains.are_new(run.keys)
+            for judged_together in [run] if is_alike else run.singles():
+                self._take(judged_together)
         self._write(file)
         for session in piece.sessions:
             if session.ended:
                 self._ledger.deliveries.note_end(self._roster.of(session).number)
         return True
 
-    def _settle(self, entries: list[tuple[Message, list[int], str | None]]) -> None:
-        for message, keys, _ in entries:
-            document = self._roster.of(message.session)
-            if document.started_at is None and message.parts:
-                claim = self._gains.claim_on(keys)
-                if claim is None or (not claim.archived and not self._is_settled(claim)):
-                    self._roster.settle(document, message)
+    def _settle(self, run: Run) -> None:
+        document = self._roster.of(run.session)
+        for single in run.singles():
+            if document.started_at is not None:
+                return
+            [message], claim = single.messages, self._gains.claim_on(single.keys)
+            if message.parts and not (claim and (claim.archived or self._is_settled(claim))):
+                self._roster.settle(document, message)
 
-    def _take(
-        self, message: Message, keys: list[int], copied_from: str | None, is_new: bool
-    ) -> None:
-        roster, gains = self._roster, self._gains
-        holder, claim = roster.of(message.session), gains.claim_on(keys)
+    def _take(self, run: Run) -> None:
+        roster, gains, count = self._roster, self._gains, len(run.messages)
+        holder, claim = roster.of(run.session), gains.claim_on(run.keys)
         self._in_file.add(holder.number)
         if claim and claim.archived:
             if claim.document != holder.number:
-                gains.tally[holder.number]["copies"] += 1
-            gains.record([key for key in keys if key not in gains.claims], claim)
+                gains.tally[holder.number]["copies"] += count
+            gains.record([key for key in run.keys if key not in gains.claims], claim)
             return
-        if message.session.upkeep:
+        if run.session.upkeep:
             # It may replay its parent, whose messages it must not claim.
-            holder.held_count += 1
+            holder.held_count += count
             return
         claimant = roster.numbered(claim.document) if claim else None
-        ancestor = roster.ancestor(copied_from, message) if copied_from else None
-        verdict = judge(holder, claimant, ancestor, self._bank_of)
-        owner, held_by = verdict.owner, verdict.held_by
+        ancestor = roster.ancestor(run.copied_from, run.session) if run.copied_from else None
+        owner, held_by = judge(holder, claimant, ancestor, self._bank_of)
         self._in_file.add(owner.number)
-        gains.record(keys, Claim(owner.number, archived=not held_by))
+        gains.record(run.keys, Claim(owner.number, archived=not held_by))
         if held_by:
-            held_by.held_count += claim is None or not held_by.held_count
+            if claim is None or not held_by.held_count:
+                held_by.held_count += count
             if owner is holder:
-                owner.last_at = max(owner.last_at or "", message.timestamp)
+                _note_times(owner, run.messages)
             return
         adopted_from = ancestor.id if ancestor and ancestor is not owner else None
-        if self._archive(message, owner, keys[0], adopted_from) and is_new and claim is None:
+        if self._archive(run, owner, adopted_from) and not run.is_old and claim is None:
             self._live.add(owner.number)
 
-    def _archive(self, message: Message, owner: Document, key: int, ancestor: str | None) -> bool:
-        if owner.started_at is None and message.parts:
-            self._roster.settle(owner, message)
+    def _archive(self, run: Run, owner: Document, ancestor: str | None) -> bool:
+        if owner.started_at is None and run.messages[0].parts:
+            self._roster.settle(owner, run.messages[0])
         content, tally = self._roster.route(owner).content, self._gains.tally[owner.number]
-        lines: list[Line] = []
-        for part in message.parts:
-            if kept := keep(part, content, self._redactor):
-                role, text, secrets = kept
-                for each in split(text):
-                    lines.append(Line(role, each, message.timestamp, key, ancestor))
-                tally["secrets"] += secrets
-            else:
-                tally["filtered"] += 1
+        lines, filtered, secrets = keep(run.messages, run.keys, ancestor, content, self._redactor)
         if self._earlier is not None:
             lines = [line for line in lines if not self._was_archived(line, owner, self._earlier)]
+        tally.update({"lines": len(lines), "filtered": filtered, "secrets": secrets})
         if lines:
             self._gains.lines[owner.number] += lines
             owner.line_count += len(lines)
-            owner.last_at = max(owner.last_at or "", message.timestamp)
-            tally["lines"] += len(lines)
+            _note_times(owner, lines)
         return bool(lines)
 
     def _was_archived(self, line: Line, owner: Document, earlier: _Earlier) -> bool:
@@ -132,3 +125,7 @@ class Archiving:
 
     def _bank_of(self, document: Document) -> str | None:
         return self._roster.route(document).destination
+
+
+def _note_times(document: Document, said: Iterable[Message | Line]) -> None:
+    document.last_at = max(document.last_at or "", *[each.timestamp for each in said])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
-from sessiontail.differ.keys import hash_keys
+from sessiontail.differ.runs import Run
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.database import is_failure
 from sessiontail.ledger.files import FileRow
@@ -32,6 +32,7 @@ class Parsed(NamedTuple):
     what: Survey
     row: FileRow  # the file's, as of this slice
     piece: Slice
+    runs: list[Run]
 
 
 class Batch:
@@ -90,13 +91,13 @@ class Batch:
         return len(waiting)
 
     def _store_together(self, waiting: list[Parsed]) -> int:
-        keys = [_keys(parsed) for parsed in waiting]
+        keys = chain.from_iterable(run.keys for parsed in waiting for run in parsed.runs)
         surroundings = Surroundings(self._ledger, self._profile, self._redactor)
         done = 0
         with self._ledger.transaction():
-            gains = Gains(self._ledger, chain.from_iterable(chain.from_iterable(keys)))
-            for parsed, own_keys in zip(waiting, keys, strict=True):
-                if not self._store(parsed, own_keys, gains, surroundings):
+            gains = Gains(self._ledger, keys)
+            for parsed in waiting:
+                if not self._store(parsed, gains, surroundings):
                     break
                 done += 1
             gains.write()
@@ -104,21 +105,14 @@ class Batch:
             self.tally[number].update(counts)
         return done
 
-    def _store(
-        self, parsed: Parsed, keys: list[list[int]], gains: Gains, surroundings: Surroundings
-    ) -> bool:
+    def _store(self, parsed: Parsed, gains: Gains, surroundings: Surroundings) -> bool:
         ledger, profile, redactor = self._ledger, self._profile, self._redactor
-        found, what, row, piece = parsed
+        found, what, row, piece, runs = parsed
         news = worth_logging(ledger, row, piece.problems)
         file = ledger.files.save(found.path, row)
         ledger.files.report(file, piece.after_line, piece.problems)
         roster = Roster(ledger, profile, redactor, surroundings, what.adapter.name, file)
-        if not Archiving(ledger, profile, redactor, roster, gains).store(piece, keys, file):
+        if not Archiving(ledger, profile, redactor, roster, gains).store(piece, runs, file):
             return False
         log_problems(found.path, row, news)
         return True
-
-
-def _keys(parsed: Parsed) -> list[list[int]]:
-    harness = parsed.what.adapter.name
-    return [hash_keys(harness, message.keys) for message in parsed.piece.messages]

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.messages import Claim
+from sessiontail.ledger.keys import Claim
 from sessiontail.model import Document
 from sessiontail.settings.choices import Choices
 

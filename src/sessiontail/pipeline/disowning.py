@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.messages import Claim
+from sessiontail.ledger.keys import Claim
 from sessiontail.model import Document, Line
 
 

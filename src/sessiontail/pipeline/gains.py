@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.messages import Claim
+from sessiontail.ledger.keys import Claim
 from sessiontail.model import Line
 
 Counted = Literal["lines", "copies", "filtered", "secrets"]
@@ -21,15 +21,16 @@ class Gains:
         self.lines: defaultdict[int, list[Line]] = defaultdict(list)  # by document
         self.tally: Tally = defaultdict(Counter)
 
+    def are_new(self, keys: list[int]) -> bool:
+        return len(set(keys)) == len(keys) and self.claims.keys().isdisjoint(keys)
+
     def claim_on(self, keys: list[int]) -> Claim | None:
-        for key in keys:
-            if key in self.claims:
-                return self.claims[key]
-        return None
+        return next(filter(None, map(self.claims.get, keys)), None)
 
     def record(self, keys: list[int], claim: Claim) -> None:
-        for key in keys:
-            self.claims[key] = self._new_claims[key] = claim
+        claims = dict.fromkeys(keys, claim)
+        self.claims |= claims
+        self._new_claims |= claims
 
     def write(self) -> None:
         self._ledger.keys.save(self._new_claims)

@@ -103,7 +103,7 @@ class Intake:
                     return
                 piece.taken_over = row.reader != reader_name(adapter)
                 row = _advanced(row, piece, found, adapter)
-                self._batch.add(Parsed(found, what, row, piece))
+                self._batch.add(Parsed(found, what, row, piece, piece.runs(adapter.name)))
                 if self._batch.is_full:
                     self.store()
         if not row.stamp:  # it ended in an error, which may pass

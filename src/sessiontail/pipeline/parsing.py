@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from sessiontail.differ.runs import Run, runs_of
 from sessiontail.errors import UnreadableError, bugs_as_unreadable, cause_of
 from sessiontail.harnesses.adapter import Parser
 from sessiontail.harnesses.decode import MALFORMED, salvage
@@ -64,6 +65,10 @@ class Slice:
         if self.barren >= _MOST_BARREN and not parser.holding:
             self.problems.append(_BARREN)
 
+    @bugs_as_unreadable()
+    def runs(self, harness: str) -> list[Run]:
+        return list(runs_of(harness, self.messages, self.ancestors, self.old_messages))
+
     def relatives(self) -> set[str]:
         """The ids of the sessions that have to be read before this."""
         return {s.parent.id for s in self.sessions if s.parent} | set(self.ancestors)
@@ -109,7 +114,8 @@ def feed(
     parser: Parser[Any], record: bytes, piece: Slice, line: int, repaired: bool = False
 ) -> None:
     try:
-        piece.take(parser.feed(record))
+        if events := parser.feed(record):
+            piece.take(events)
     except MALFORMED as error:
         if not repaired:
             # A record that is only the first half of a line can fail in any of these ways.

@@ -5,16 +5,15 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiontail.differ.keys import hash_keys
 from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
-from sessiontail.model import Document, Line, Message, document_id
+from sessiontail.model import Document, Line, document_id
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.sources import Sources
 from sessiontail.pipeline.survey import session_file
@@ -59,9 +58,9 @@ class Rebuilder:
         """Within a transaction. Returns the lines that the document had."""
         document, before = self._ledger.documents.get(number), self._ledger.lines.of(number)
         lines = rebuilt(before, messages, self._redactor)
-        document.name = document.name and self._redactor.redact(document.name)[0]
+        document.name = document.name and self._redactor.clean(document.name)
         document.wishes = tuple(
-            replace(wish, context=wish.context and self._redactor.redact(wish.context)[0])
+            replace(wish, context=wish.context and self._redactor.clean(wish.context))
             for wish in document.wishes
         )
         if lines != before:
@@ -90,32 +89,18 @@ class Rebuilder:
         return found
 
     def _archived(self, piece: Slice, adapter: Adapter) -> Iterator[tuple[int, Said]]:
-        hashed = [hash_keys(adapter.name, message.keys) for message in piece.messages]
-        claims = self._ledger.keys.claims([key for keys in hashed for key in keys])
-        for message, keys, copied_from in zip_longest(piece.messages, hashed, piece.ancestors):
+        runs = piece.runs(adapter.name)
+        claims = self._ledger.keys.claims([key for run in runs for key in run.keys])
+        for _, copied_from, _, [message], keys in (s for run in runs for s in run.singles()):
             claim = next(filter(None, map(claims.get, keys)), None)
-            if (
-                claim
-                and claim.archived
-                and (owner := claim.document) in self._wanted
-                and message.parts
-            ):
-                ancestor = copied_from and document_id(adapter.name, copied_from)
-                if self._is_held(ancestor):
-                    continue
-                yield (
-                    owner,
-                    Said(keys, message.timestamp, self._lines(message, owner, keys[0], ancestor)),
-                )
-
-    def _lines(self, message: Message, owner: int, key: int, ancestor: str | None) -> list[Line]:
-        id, content = self._wanted[owner]
-        parts = filter(None, (keep(part, content, self._redactor) for part in message.parts))
-        return [
-            Line(role, piece, message.timestamp, key, None if ancestor == id else ancestor)
-            for role, text, _ in parts
-            for piece in split(text)
-        ]
+            if not (claim and claim.archived and claim.document in self._wanted and message.parts):
+                continue
+            ancestor = copied_from and document_id(adapter.name, copied_from)
+            if not self._is_held(ancestor):
+                id, content = self._wanted[claim.document]
+                adopted_from = None if ancestor == id else ancestor
+                kept = keep([message], keys, adopted_from, content, self._redactor)
+                yield claim.document, Said(keys, message.timestamp, kept.lines)
 
 
 def rebuilt(archived: Sequence[Line], messages: Sequence[Said], redactor: Redactor) -> list[Line]:
@@ -148,7 +133,7 @@ def _redacted(message: Sequence[Line], redactor: Redactor) -> Iterator[Line]:
     """A long text was cut into lines, perhaps in the middle of a secret."""
     for _, run in groupby(message, key=lambda line: line.role):
         lines = list(run)
-        texts = [redactor.redact(line.content)[0] for line in lines]
-        whole = redactor.redact("".join(line.content for line in lines))[0]
+        texts = [redactor.clean(line.content) for line in lines]
+        whole = redactor.clean("".join(line.content for line in lines))
         for text in texts if "".join(texts) == whole else [whole]:
             yield from (replace(lines[0], content=piece) for piece in split(text))

@@ -57,12 +57,12 @@ class Roster:
     def numbered(self, number: int) -> Document:
         return self._by_number.get(number) or self._keep(self._table.get(number))
 
-    def ancestor(self, session_id: str, copy: Message) -> Document:
+    def ancestor(self, session_id: str, copy: Session) -> Document:
         """One that was never seen is taken to have run where its copy says."""
         session_id = self._whole(session_id)
         document = self._open(document_id(self._harness, session_id), session_id)
         if document.cwd is None:
-            self._place(document, copy.session.cwd)
+            self._place(document, copy.cwd)
         return document
 
     def route(self, document: Document) -> Route:
@@ -112,7 +112,7 @@ class Roster:
         for number, name in self._names.items():
             document = self._by_number[number]
             if (document.cwd or document.started_at) and not self.route(document).held:
-                document.name = shorten(self._redactor.redact(name)[0], _LONGEST_NAME) or None
+                document.name = shorten(self._redactor.clean(name), _LONGEST_NAME) or None
         for document in list(self._by_number.values()):  # routing may load a parent
             if document.held_count and not document.line_count and self.route(document).held:
                 document.wishes = tuple(map(_without_text, document.wishes))

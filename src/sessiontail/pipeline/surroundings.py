@@ -113,7 +113,7 @@ class Surroundings:
 
     def _redact(self, text: str) -> str:
         self._redactor = self._redactor or redactor_for(self._profile)
-        return self._redactor.redact(_storable(text))[0]
+        return self._redactor.clean(_storable(text))
 
 
 def follow_wishes(

@@ -1,10 +1,13 @@
 """What is kept of each part of a message. Secrets go before anything is cut short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
 
-from sessiontail.model import Part, Role
+from sessiontail.model import Kind, Line, Message, Part, Role
 from sessiontail.policy.injected import is_memory_tool, without_injected
+from sessiontail.policy.jsonl import split
 from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.schema import Content
@@ -16,9 +19,21 @@ _TELLING_ARGUMENTS = (
     *("description", "task_name", "i", "skill", "command", "cmd", "pattern", "query", "url"),
     *("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path"),
 )
+_ROLES: dict[Kind, Role] = {
+    "user": "user",
+    "assistant": "assistant",
+    "delegator": "delegator",
+    "thinking": "assistant",
+    "tool_call": "tool",
+    "tool_result": "tool",
+    "summary": "summary",
+}
 
 
-Kept = tuple[Role, str, int]  # the text, and how many secrets were cut from it
+class Kept(NamedTuple):
+    lines: list[Line]
+    filtered: int  # parts
+    secrets: int
 
 
 def redactor_for(profile: Profile) -> Redactor:
@@ -26,29 +41,38 @@ def redactor_for(profile: Profile) -> Redactor:
     return Redactor(redact.patterns, redact.allow, [key] if key else [])
 
 
-def keep(part: Part, content: Content, redactor: Redactor) -> Kept | None:
-    kind = part.kind
-    if kind == "tool_call":
-        return _call(part, content, redactor)
-    role: Role
-    if kind == "tool_result":
-        if (
-            not content.tool_results
-            or _is_excluded(part, content)
-            or is_memory_tool(part.tool or "")
-        ):
-            return None
-        role, label = "tool", f"{part.tool or 'tool'} returned: "
-    elif kind == "thinking":
-        if not content.thinking:
-            return None
-        role, label = "assistant", "(thinking) "
-    elif kind == "summary" and not content.summaries:
-        return None
-    else:
-        role, label = kind, ""
-    text = without_injected(part.text)
-    return (role, *redactor.redact(label + text)) if text else None
+def keep(
+    messages: Iterable[Message],
+    keys: Sequence[int],
+    ancestor: str | None,
+    content: Content,
+    redactor: Redactor,
+) -> Kept:
+    """`keys` are those of each message in turn. A line bears its message's first."""
+    lines: list[Line] = []
+    left_out, is_brief = _kinds_left_out(content), content.tool_calls == "brief"
+    globs = [glob.lower() for glob in content.exclude_tools]
+    filtered = secrets = at = 0
+    for message in messages:
+        for part in message.parts:
+            kind = part.kind
+            if kind in left_out or (globs and _is_excluded(part, globs)):
+                text = ""
+            else:
+                text = _call(part, is_brief) if kind == "tool_call" else _words(part)
+            if not text:
+                filtered += 1
+                continue
+            text, cut = redactor.redact(text)
+            secrets += cut
+            if is_brief and kind == "tool_call":
+                pieces = [shorten(text, _LONGEST_BRIEF)]
+            else:
+                pieces = split(text)
+            for piece in pieces:
+                lines.append(Line(_ROLES[kind], piece, message.timestamp, keys[at], ancestor))
+        at += len(message.keys)
+    return Kept(lines, filtered, secrets)
 
 
 def shorten(text: str, longest: int) -> str:
@@ -57,16 +81,37 @@ def shorten(text: str, longest: int) -> str:
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
-def _call(part: Part, content: Content, redactor: Redactor) -> Kept | None:
-    if content.tool_calls == "none" or _is_excluded(part, content):
-        return None
-    arguments, brief = part.arguments or part.text, content.tool_calls == "brief"
-    if brief and isinstance(arguments, dict):
-        detail = " | ".join([_flat(arguments[k]) for k in _TELLING_ARGUMENTS if k in arguments])
+def _kinds_left_out(content: Content) -> set[Kind]:
+    wanted: dict[Kind, bool] = {
+        "thinking": content.thinking,
+        "tool_call": content.tool_calls != "none",
+        "tool_result": content.tool_results,
+        "summary": content.summaries,
+    }
+    return {kind for kind in wanted if not wanted[kind]}
+
+
+def _words(part: Part) -> str:
+    text = without_injected(part.text)
+    if text and part.kind == "thinking":
+        return f"(thinking) {text}"
+    if text and part.kind == "tool_result":
+        return "" if is_memory_tool(part.tool or "") else f"{part.tool or 'tool'} returned: {text}"
+    return text
+
+
+def _call(part: Part, is_brief: bool) -> str:
+    arguments = part.arguments or part.text
+    if is_brief and isinstance(arguments, dict):
+        detail = " | ".join(map(_flat, map(arguments.get, _telling(*arguments))))
     else:
         detail = _flat(arguments)
-    text, secrets = redactor.redact(f"{part.tool or 'tool'}({without_injected(detail)})")
-    return "tool", shorten(text, _LONGEST_BRIEF) if brief else text, secrets
+    return f"{part.tool or 'tool'}({without_injected(detail)})"
+
+
+@lru_cache(maxsize=256)  # a tool's calls all name the same few
+def _telling(*names: str) -> list[str]:
+    return [name for name in _TELLING_ARGUMENTS if name in names]
 
 
 def _flat(value: object) -> str:
@@ -87,6 +132,6 @@ def _fields(value: object, depth: int, label: str = "") -> Iterator[str]:
         yield label + (" ".join(value) if isinstance(value, list) else str(value))
 
 
-def _is_excluded(part: Part, content: Content) -> bool:
-    globs = content.exclude_tools
-    return bool(globs) and any(fnmatchcase((part.tool or "").lower(), g.lower()) for g in globs)
+def _is_excluded(part: Part, globs: Iterable[str]) -> bool:
+    tool = (part.tool or "").lower()
+    return _ROLES[part.kind] == "tool" and any(fnmatchcase(tool, glob) for glob in globs)

@@ -41,7 +41,7 @@ def retain_item(
         "project": document.project,
     }
     tags = {
-        f"{{{kind}}}": f"{kind}:{_printable(redactor.redact(value)[0])[:_LONGEST_TAG]}"
+        f"{{{kind}}}": f"{kind}:{_printable(redactor.clean(value))[:_LONGEST_TAG]}"
         for kind, value in facts.items()
         if value
     }
@@ -52,7 +52,7 @@ def retain_item(
         "content": "\n".join(lines),
         "update_mode": "append" if append else "replace",
         "timestamp": document.started_at,
-        "context": redactor.redact(context)[0],
+        "context": redactor.clean(context),
         "tags": list(dict.fromkeys([*tags.values(), "store_method:auto", *route.tags])),
         "observation_scopes": scopes if isinstance(scopes, str) else _fill(scopes, tags),
     }

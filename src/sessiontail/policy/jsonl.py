@@ -3,7 +3,7 @@
 The encoding must never change: the server extracts again every chunk whose bytes differ.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -14,6 +14,7 @@ PROMPT_SIZE = 12_700  # what the server puts before each chunk that it shows to 
 _BYTES_PER_TOKEN = 4
 _ENVELOPE = len('{"role":"assistant","content":"","timestamp":"2026-03-01T09:00:00.000Z"}\n')
 _ROOM = CHUNK_SIZE - _ENVELOPE
+_ALWAYS_FITS = _ROOM // len("\\u0000")
 # The server drops a raw DEL, and all from "⟦hs-att:" to the next "⟧", even across lines.
 # Some readers break lines at the other three.
 _ESCAPES = {character: f"\\u{ord(character):04x}" for character in "\x7f⟦\x85\u2028\u2029"}
@@ -31,19 +32,19 @@ def to_json(value: object) -> str:
     return text
 
 
-def split(text: str) -> Iterator[str]:
+def split(text: str) -> list[str]:
     """Pieces that each fit a chunk as a line. The server's own pieces would carry no role."""
-    start = 0
-    while (len(text) - start) * len("\\u0000") > _ROOM:
+    pieces, start = [], 0
+    while len(text) - start > _ALWAYS_FITS:
         piece = text[start : start + _ROOM]
         while (size := len(to_json(piece)) - 2) > _ROOM:
             piece = piece[: len(piece) * _ROOM // size]
         if start + len(piece) == len(text):
             break
-        piece = piece[: _last_break(piece)]
-        start += len(piece)
-        yield piece
-    yield text[start:]
+        pieces.append(piece[: _last_break(piece)])
+        start += len(pieces[-1])
+    pieces.append(text[start:])
+    return pieces
 
 
 def chunk_starts(lines: Sequence[str], size: int = CHUNK_SIZE) -> list[int]:

@@ -37,27 +37,30 @@ class Redactor:
 
     def redact(self, text: str) -> tuple[str, int]:
         """The text without its secrets, and how many were cut. A second call changes nothing."""
-        data, count = _encode(text), 0
+        data = _encode(text)
+        if not (found := self._find(data)):
+            return text, 0
+        count = 0
         # Cutting one secret can expose another that was joined to it.
         for _ in range(_PASSES):
-            found = self._find(data)
-            if not found:
-                break
             data, cut = _replace(data, found)
-            if not cut:
-                break
             count += cut
-        return (_decode(data) if count else text), count
+            if not (cut and (found := self._find(data))):
+                break
+        return _decode(data), count
+
+    def clean(self, text: str) -> str:
+        return self.redact(text)[0]
 
     def _find(self, data: bytes) -> list[_Secret]:
         found: list[_Secret] = []
-        for index in sorted(_hints().Match(data) or ()):
-            found += _by_rule(RULES[index], data)
+        if hinted := _hints().Match(data):
+            for index in sorted(hinted):
+                found += _by_rule(RULES[index], data)
         for pattern in self._patterns:
-            spans = (match.span(min(pattern.groups, 1)) for match in pattern.finditer(data))
-            found += (_Secret(start, end, _CUSTOM) for start, end in spans if start < end)
+            found += _by_pattern(pattern, data)
         if found and self._allow:
-            found = [each for each in found if not self._is_allowed(data[each.start : each.end])]
+            found = self._not_allowed(found, data)
         for literal in self._literals:
             start = data.find(literal)
             while start >= 0:
@@ -65,8 +68,17 @@ class Redactor:
                 start = data.find(literal, start + len(literal))
         return found
 
-    def _is_allowed(self, value: bytes) -> bool:
-        return any(pattern.fullmatch(value) for pattern in self._allow)
+    def _not_allowed(self, found: list[_Secret], data: bytes) -> list[_Secret]:
+        return [
+            secret
+            for secret in found
+            if not any(allow.fullmatch(data[secret.start : secret.end]) for allow in self._allow)
+        ]
+
+
+def _by_pattern(pattern: Any, data: bytes) -> Iterator[_Secret]:
+    spans = (match.span(min(pattern.groups, 1)) for match in pattern.finditer(data))
+    return (_Secret(start, end, _CUSTOM) for start, end in spans if start < end)
 
 
 def _by_rule(rule: Rule, data: bytes) -> Iterator[_Secret]:

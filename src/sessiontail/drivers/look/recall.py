@@ -50,7 +50,7 @@ def ask(
     put: Callable[[Client, str, Question], Answer | None],
 ) -> Answers[Answer]:
     """One bank's failure does not lose the others' answers."""
-    question = replace(question, query=redactor_for(profile).redact(question.query)[0])
+    question = replace(question, query=redactor_for(profile).clean(question.query))
     answers: Answers[Answer] = Answers()
     with connect(profile) as client:
         for bank in banks_in(profile, cwd):

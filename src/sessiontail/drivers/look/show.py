@@ -35,7 +35,7 @@ def _rejoined(lines: Sequence[Line]) -> Iterator[Line]:
 
 def _continues(line: Line, following: Line) -> bool:
     same_part = (line.key, line.role) == (following.key, following.role)
-    return same_part and next(split(line.content + following.content)) == line.content
+    return same_part and split(line.content + following.content)[0] == line.content
 
 
 def _fenced(text: str) -> str:

@@ -26,9 +26,8 @@ class Lineage:
         self._copies = 0  # how many of them, from the first, are known to be copies
 
     def push(self, entry: Entry, session: str | None) -> list[Entry | Inherited]:
+        """Until the state is `settled`."""
         state, record = self._state, entry.record
-        if state.settled:
-            return [entry]
         source = record.forked_from.session_id if record.forked_from else None
         named = (record.request_session_id, record.session_id, source)  # the first writer first
         ancestor = next((id for id in named if id and id != session), None)

@@ -52,7 +52,8 @@ class ClaudeCodeParser(Parser[State]):
         self._lineage = Lineage(self.state.lineage)
         self._subagents = Subagents(self.state.subagents, file)
         self._titles = Titles(self.state.titles, file)
-        self._sessions: dict[tuple[str | None, ...], Session] = {}
+        self._session = Session(id="")
+        self._facts: tuple[str | None, ...] = ()  # that it was made of
 
     @property
     def holding(self) -> bool:
@@ -94,7 +95,7 @@ class ClaudeCodeParser(Parser[State]):
     def release(self) -> Sequence[Event]:
         events = self._pass_on([*self._commands.release(), *self._queue.release()])
         events += self._trace(self._second_keys.release())
-        return events + self._events(self._lineage.release())
+        return [*events, *map(self._event, self._lineage.release())]
 
     def _message(self, record: Record) -> list[Event]:
         state = self.state
@@ -110,27 +111,28 @@ class ClaudeCodeParser(Parser[State]):
             return []
         record.cwd = state.cwd = record.cwd or state.cwd
         state.id, state.leaf = id, record.uuid
-        state.teammate = record.teammate or state.teammate
+        if record.team_name:
+            state.teammate = record.teammate or state.teammate
         events = [] if state.created_at else self._open(record, timestamp)
         if record.type == "user":
-            return events + self._user(entry)
-        if not entry.parts:
-            return events
-        ready = self._commands.settle(replied=entry.is_reply)
-        if entry.is_reply and self._queue.waiting:
-            ready += self._queue.replied()
-        return events + self._pass_on([*ready, entry])
+            events += self._user(entry)
+        elif entry.parts:
+            ready = self._commands.settle(entry.is_reply)
+            if self._queue.waiting and entry.is_reply:
+                ready += self._queue.replied()
+            ready.append(entry)
+            events += self._pass_on(ready)
+        return events
 
     def _entry(self, record: Record, timestamp: str) -> Entry | None:
         if record.type == "attachment":
             return self._queue.attached(record, timestamp)
-        if record.type == "assistant":
+        if is_reply := record.type == "assistant":
             parts = words.of_assistant(record, self.state.open_calls)
         else:
             parts = words.of_user(record, self.state.open_calls, self.file.wants_tool_results)
-        return Entry(
-            record, (record.uuid or _key_without_uuid(record, timestamp),), timestamp, parts
-        )
+        key = record.uuid or _key_without_uuid(record, timestamp)
+        return Entry(record, (key,), timestamp, parts, is_reply)
 
     def _user(self, entry: Entry) -> list[Event]:
         record, events = entry.record, []
@@ -138,7 +140,8 @@ class ClaudeCodeParser(Parser[State]):
             self._commands.notice(words.prompt_text(record))
             return []
         ready = self._commands.settle(replied=False)
-        self._queue.prompted(entry)
+        if self._queue.waiting:
+            self._queue.prompted(entry)
         first = entry.parts[0]
         if first.kind == "user" and (command := command_in(first.text)):
             self._commands.hold(entry, command)
@@ -189,27 +192,28 @@ class ClaudeCodeParser(Parser[State]):
         return []
 
     def _pass_on(self, entries: Iterable[Entry]) -> list[Event]:
-        return self._trace([keyed for entry in entries for keyed in self._second_keys.push(entry)])
+        keyed: list[Entry] = []
+        for entry in entries:
+            keyed += self._second_keys.push(entry)
+        return self._trace(keyed)
 
     def _trace(self, entries: list[Entry]) -> list[Event]:
-        if self.state.lineage.settled:
-            return self._events(entries)
-        return self._events([t for e in entries for t in self._lineage.push(e, self._id(e.record))])
+        events: list[Event] = []
+        for entry in entries:
+            if self.state.lineage.settled:
+                events.append(self._event(entry))
+            else:
+                events += map(self._event, self._lineage.push(entry, self._id(entry.record)))
+        return events
 
-    def _events(self, ready: Sequence[Entry | Inherited]) -> list[Event]:
-        return [
-            Message(self._session(item.record), item.keys, item.timestamp, item.parts)
-            if isinstance(item, Entry)
-            else item
-            for item in ready
-        ]
-
-    def _session(self, record: Record) -> Session:
-        state = self.state
+    def _event(self, item: Entry | Inherited) -> Event:
+        if isinstance(item, Inherited):
+            return item
+        state, record = self.state, item.record
         id, cwd, parent = self._id(record), record.cwd or state.cwd, state.lineage.parent
-        facts = (id, cwd, parent, state.teammate, state.upkeep)
-        if facts not in self._sessions:
-            session = Session(
+        if (facts := (id, cwd, parent, state.teammate, state.upkeep)) != self._facts:
+            self._facts = facts
+            self._session = Session(
                 id=id,
                 parent=Parent(parent, "fork") if parent else None,
                 agent=state.teammate,
@@ -217,14 +221,15 @@ class ClaudeCodeParser(Parser[State]):
                 created_at=state.created_at,
                 upkeep=state.upkeep,
             )
-            self._sessions = {facts: session}
-        return self._sessions[facts]
+        return Message(self._session, item.keys, item.timestamp, item.parts)
 
     def _id(self, record: Record) -> str:
         """In a renamed file, a queue record still knows the id. Failing that, each record does."""
+        if self._named_id:
+            return self._named_id
         state = self.state
         opened_as = state.id if state.lineage.opened_at else None
-        return self._named_id or opened_as or record.session_id or state.id or ""
+        return opened_as or record.session_id or state.id or ""
 
 
 def _key_without_uuid(record: Record, timestamp: str) -> str:

@@ -95,10 +95,7 @@ class Entry(Struct, gc=False):
     keys: tuple[str, ...]
     timestamp: str
     parts: list[Part]
-
-    @property
-    def is_reply(self) -> bool:
-        return self.record.type == "assistant"
+    is_reply: bool = False
 
     @property
     def is_prompt(self) -> bool:

@@ -63,7 +63,7 @@ def call(item: Item) -> Said:
     tool = item.name or item.type.removesuffix("_call")
     if item.namespace and item.namespace.startswith("mcp__"):
         tool = f"{item.namespace.rstrip('_')}__{tool.lstrip('_')}"
-    part = Part("tool_call", tool=tool, arguments=_arguments(item))
+    part = Part("tool_call", "", tool, _arguments(item))
     return Said("call", item.call_id or item.type, item.id, [part])
 
 
@@ -77,8 +77,10 @@ def answering_tool(call: Part) -> str:
 def result(item: Item, tool: str | None, wanted: bool) -> Said:
     if tool == "request_user_input" and (words := prompts.answers(text_of(item.output))):
         part = Part("user", words)
+    elif not wanted:
+        part = Part("tool_result", "", tool)
     else:
-        text = text_of(item.output) if wanted else ""
+        text = text_of(item.output)
         wrapped = if_fits(text, _ShellOutput) if text.startswith('{"output":') else None
         part = Part("tool_result", wrapped.output if wrapped else text, tool)
     return Said("result", item.call_id or item.type, item.id, [part])
@@ -89,7 +91,7 @@ def _arguments(item: Item) -> object:
     if arguments is None:
         return item.input or item.action or item.revised_prompt
     if isinstance(arguments, str) and (fields := if_fits(arguments, dict)) is not None:
-        if str(fields.get("message")).startswith(_ENCRYPTED):
+        if "message" in fields and str(fields["message"]).startswith(_ENCRYPTED):
             del fields["message"]
         return fields
     return arguments

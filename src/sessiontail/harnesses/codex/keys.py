@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from sessiontail.harnesses.codex.items import Said
 
+_BLANK = blake2b(digest_size=8)  # a copy is quicker to make
 _PAGE_SIZE = 32
 _SHORTEST_RANDOM_ID = 20  # some model servers just count: call_0, call_1
 
@@ -20,12 +21,6 @@ class Tally(Struct, omit_defaults=True):
     page: int = 0
     counts: dict[str, int] = {}
 
-    def count(self, content: str) -> int:
-        if len(self.counts) == _PAGE_SIZE and content not in self.counts:
-            self.page, self.counts = self.page + 1, {}
-        self.counts[content] = self.counts.get(content, 0) + 1
-        return self.counts[content]
-
 
 class Keys(Struct, omit_defaults=True):
     scope: str | None = None  # what the tallies count within: a turn, or else a moment
@@ -34,15 +29,19 @@ class Keys(Struct, omit_defaults=True):
     chain: str = ""  # a digest of the conversation, from the root thread's id or the last call
     apart: bool = False  # a fork has left its parent, though the chain may not show it yet
 
-    def with_turn(self, said: Said, turn: str, running: str | None, copied: bool) -> list[str]:
+    def with_turn(
+        self, said: Said, turn: str, running: str | None, copied: bool
+    ) -> tuple[str, ...]:
         """An item of another turn may turn up in the `running` one, whose count goes on."""
-        keys = [f"{turn}:{self._numbered(said, running)}"]
+        key = f"{turn}:{self._numbered(said, running)}"
         # A copy may start within a turn, at a compaction, and so turn its pages elsewhere.
         if copied or said.sort == "summary" or self.tallies[said.sort].page:
-            keys += _by_id(said)
-        return keys
+            return key, *_by_id(said)
+        return (key,)
 
-    def without_turn(self, said: Said, thread: str, ancestors: list[str], time: str) -> list[str]:
+    def without_turn(
+        self, said: Said, thread: str, ancestors: list[str], time: str
+    ) -> tuple[str, ...]:
         if said.sort == "call" and len(said.identity) >= _SHORTEST_RANDOM_ID:
             # From here on the chain holds even in a fork that no longer names its root.
             self.chain, self.apart = "", False
@@ -51,7 +50,7 @@ class Keys(Struct, omit_defaults=True):
         writers = [thread] if self.apart else ["", *ancestors]
         across_copies = [f"{writer}:{self.chain}" for writer in writers]
         across_migration = f"{thread}:{time}:{self._numbered(said, time)}"
-        return [*across_copies, across_migration, *_by_id(said)]
+        return *across_copies, across_migration, *_by_id(said)
 
     def _numbered(self, said: Said, scope: str | None) -> str:
         if scope != self.scope:
@@ -59,7 +58,10 @@ class Keys(Struct, omit_defaults=True):
         if said.sort not in self.tallies:
             self.tallies[said.sort] = Tally()
         tally, content = self.tallies[said.sort], _digest(said.identity)
-        count = tally.count(content)
+        count = tally.counts.get(content, 0) + 1
+        if count == 1 and len(tally.counts) == _PAGE_SIZE:
+            tally.page, tally.counts = tally.page + 1, {}
+        tally.counts[content] = count
         return f"{said.sort}:{content}:{tally.page}.{count}"
 
 
@@ -69,4 +71,6 @@ def _by_id(said: Said) -> list[str]:
 
 
 def _digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=8).hexdigest()
+    digest = _BLANK.copy()
+    digest.update(text.encode())
+    return digest.hexdigest()

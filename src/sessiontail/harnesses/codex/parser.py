@@ -12,7 +12,7 @@ from sessiontail.harnesses.adapter import Parser, remember
 from sessiontail.harnesses.codex import items, names, prompts, records, thread
 from sessiontail.harnesses.codex.items import Said
 from sessiontail.harnesses.codex.keys import Keys
-from sessiontail.harnesses.codex.records import Envelope, Item
+from sessiontail.harnesses.codex.records import Envelope, Item, ItemLine, Line, NoticeLine
 from sessiontail.harnesses.codex.thread import Thread
 from sessiontail.harnesses.decode import UUID
 from sessiontail.model import Event, Inherited, Message, Parent, Session
@@ -38,9 +38,14 @@ class CodexParser(Parser[State]):
     _held: Sequence[Event] = ()
 
     def feed(self, record: bytes) -> Sequence[Event]:
-        line = records.envelope(record)
-        if not isinstance(line, Envelope):
-            return ()
+        line = records.line(record)
+        if isinstance(line, ItemLine):
+            return self._item(line, line.payload)
+        if isinstance(line, NoticeLine):
+            return self._notice(line.payload)
+        return self._unusual(line, record) if isinstance(line, Envelope) else ()
+
+    def _unusual(self, line: Envelope, record: bytes) -> Sequence[Event]:
         if line.payload:
             match line.type:
                 case "event_msg":
@@ -97,11 +102,13 @@ class CodexParser(Parser[State]):
                     return [*self.release(), replace(self._session, name=notice.thread_name)]
         return ()
 
-    def _item(self, line: Envelope, item: Item | None) -> Sequence[Event]:
-        if item is None or not (own := self._thread()):
-            return ()
+    def _item(self, line: Line, item: Item | None) -> Sequence[Event]:
         state = self.state
-        turn = (_turn(item.origin.turn_id) if item.origin else None) or state.turn
+        if not (item and item.type in records.KNOWN and (own := state.thread or self._unheaded())):
+            return ()
+        turn = state.turn
+        if item.origin and item.origin.turn_id != turn:
+            turn = _turn(item.origin.turn_id) or turn
         author = own.author(turn, line.ordinal)
         if item.type in records.CALLS:
             said = items.call(item)
@@ -123,7 +130,8 @@ class CodexParser(Parser[State]):
             said = items.reply(item)
         else:
             return ()
-        earlier, events = self.release(), self._events(own, line, said, turn, author)
+        earlier, self._held = self._held, ()
+        events = self._events(own, line, said, turn, author)
         if item.role == "assistant" and not (state.echoed or state.bare):
             self._held, events = events, []
         if item.role or said.sort == "result":
@@ -132,7 +140,7 @@ class CodexParser(Parser[State]):
 
     def _compaction(self, line: Envelope, compaction: records.Compaction) -> Sequence[Event]:
         said, earlier, turn = items.summary(compaction), self.release(), self.state.turn
-        if not said.parts or not (own := self._thread()):
+        if not said.parts or not (own := self.state.thread or self._unheaded()):
             return earlier
         summary = said.parts[0].text.strip()
         for reply in earlier:
@@ -141,7 +149,7 @@ class CodexParser(Parser[State]):
         return [*earlier, *self._events(own, line, said, turn, own.author(turn, line.ordinal))]
 
     def _events(
-        self, own: Thread, line: Envelope, said: Said, turn: str | None, author: str | None
+        self, own: Thread, line: Line, said: Said, turn: str | None, author: str | None
     ) -> list[Event]:
         state, session = self.state, self._session
         time = timestamps.normal(line.timestamp) or state.time or session.started_at or EPOCH
@@ -158,8 +166,8 @@ class CodexParser(Parser[State]):
         if not said.parts:
             return events
         if session.upkeep:  # it may share a turn with its parent, and must not claim its words
-            keys = [f"{session.id}:{key}" for key in keys]
-        events.append(Message(session, tuple(keys), time, said.parts))
+            keys = _apart(keys, session)
+        events.append(Message(session, keys, time, said.parts))
         return [*events, Inherited(source)] if source else events
 
     def _paused(self, own: Thread, before_prompt: bool) -> list[Event]:
@@ -174,10 +182,10 @@ class CodexParser(Parser[State]):
         state.keys.apart |= before_prompt
         return [Inherited(own.ancestors[0])] if copy_ends_here else []
 
-    def _thread(self) -> Thread | None:
-        if self.state.thread is None and (own := thread.named_by(self.file.path)):
+    def _unheaded(self) -> Thread | None:
+        if own := thread.named_by(self.file.path):
             self.state.thread, self.state.keys.chain = own, own.session.id
-        return self.state.thread
+        return own
 
     def _learn(self, own: Thread, **facts: object) -> None:
         own.session = replace(own.session, **facts)
@@ -190,6 +198,10 @@ class CodexParser(Parser[State]):
         session = self.state.thread.session
         parent = session.parent.id if session.parent else None
         return replace(session, name=names.own_name(self.file, session.id, parent))
+
+
+def _apart(keys: tuple[str, ...], session: Session) -> tuple[str, ...]:
+    return tuple(f"{session.id}:{key}" for key in keys)
 
 
 def _turn(turn_id: object) -> str | None:

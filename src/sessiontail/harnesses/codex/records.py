@@ -79,6 +79,19 @@ class Item(Struct, gc=False):
     origin: Origin | None = field(default=None, name="internal_chat_message_metadata_passthrough")
 
 
+class ItemLine(Struct, gc=False, tag="response_item"):
+    payload: Item
+    timestamp: object = None
+    ordinal: object = None
+    metadata: Raw = Raw()
+
+
+class NoticeLine(Struct, gc=False, tag="event_msg"):
+    payload: Notice
+
+
+Line = Envelope | ItemLine
+
 CALLS = frozenset(
     {
         "function_call",
@@ -90,33 +103,41 @@ CALLS = frozenset(
     }
 )
 RESULTS = frozenset({"function_call_output", "custom_tool_call_output"})
-_KNOWN = CALLS | RESULTS | {"message", "agent_message", "reasoning"}
+KNOWN = CALLS | RESULTS | {"message", "agent_message", "reasoning"}
 
-envelope = msgspec.json.Decoder(Envelope | NotAnObject).decode
 header = msgspec.json.Decoder(Header).decode
 notice = msgspec.json.Decoder(Notice).decode
 compaction = msgspec.json.Decoder(Compaction).decode
+_usual = msgspec.json.Decoder(ItemLine | NoticeLine).decode
+_envelope = msgspec.json.Decoder(Envelope | NotAnObject).decode
 _marks = msgspec.json.Decoder(_Marks | None).decode
 _item = msgspec.json.Decoder(Item).decode
 
 
-def item(payload: Raw | bytes) -> Item | None:
-    """None for a type that is not known, whatever its shape."""
+def line(record: bytes) -> object:
+    """Nearly every line is of two types. Those are decoded in one pass, with their payload."""
     try:
-        decoded = _item(payload)
+        return _usual(record)
+    except msgspec.ValidationError:
+        return _envelope(record)
+
+
+def item(payload: Raw | bytes) -> Item | None:
+    """None for one that does not fit, unless its type is known."""
+    try:
+        return _item(payload)
     except msgspec.ValidationError:
         kind = notice(payload).type
-        if isinstance(kind, str) and kind in _KNOWN:
+        if isinstance(kind, str) and kind in KNOWN:
             raise
         return None
-    return decoded if decoded.type in _KNOWN else None
 
 
-def is_compaction_output(line: Envelope) -> bool:
+def is_compaction_output(line: Line) -> bool:
     """A summary dressed as a reply. The `compacted` line after it has the same text."""
     marks = _marks(line.metadata) if line.metadata else None
     return bool(marks and marks.compaction_output)
 
 
 def joined(blocks: list[Block] | None) -> str:
-    return "\n".join([block.text for block in blocks or () if block.text])
+    return "\n".join([block.text for block in blocks if block.text]) if blocks else ""

@@ -79,7 +79,9 @@ class PiParser(Parser[State]):
                     raise msgspec.ValidationError("Object missing required field `message`")
                 return self._body(session, entry, entry.message)
             case "compaction" | "branch_summary" if entry.summary:
-                return self._message(session, entry, entry.summary, Part("summary", entry.summary))
+                return self._message(
+                    session, entry, entry.summary, [Part("summary", entry.summary)]
+                )
             case "session_info":
                 return self._rename(session, entry, entry.name)
             case "custom" if entry.custom_type == "hindsight-meta":
@@ -90,14 +92,14 @@ class PiParser(Parser[State]):
         match body.role:
             case "user":
                 text = "\n".join(block.text for block in blocks_of(body.content) if block.text)
-                return self._message(session, entry, text, *self._prompt(session, body, text))
+                return self._message(session, entry, text, self._prompt(session, body, text))
             case "assistant":
                 blocks = blocks_of(body.content)
                 content = "\n".join([block.text or block.id or "" for block in blocks])
-                return self._message(session, entry, content, *self._reply(blocks))
+                return self._message(session, entry, content, self._reply(blocks))
             case "toolResult":
                 result = self._result(body.tool_name, body.content)
-                return self._message(session, entry, body.tool_call_id or "", result)
+                return self._message(session, entry, body.tool_call_id or "", [result])
             case "bashExecution":
                 return self._escape(session, entry, body, "bash", body.command)
         return ()
@@ -130,17 +132,17 @@ class PiParser(Parser[State]):
         if body.exclude_from_context:
             return ()
         call = Part("tool_call", tool=tool, arguments={"command": command})
-        return self._message(session, entry, command, call, self._result(tool, body.output))
+        return self._message(session, entry, command, [call, self._result(tool, body.output)])
 
     def _message(
-        self, session: Session, entry: Entry, content: str, *parts: Part
+        self, session: Session, entry: Entry, content: str, parts: list[Part]
     ) -> Sequence[Event]:
         body = entry.message or Body(entry.type)
         written_at = timestamps.normal(entry.timestamp) or timestamps.normal(body.timestamp)
         at = written_at or session.started_at or timestamps.EPOCH
         source = session.parent.id if session.parent and self._is_copy(session, at) else None
         words = f"{entry.timestamp} {body.timestamp} {body.role} {content}"
-        message = Message(session, _keys(entry, words, session.id, source), at, list(parts))
+        message = Message(session, _keys(entry, words, session.id, source), at, parts)
         if source:
             return message, Inherited(source)
         self.state.copying = False
@@ -162,9 +164,10 @@ def _keys(entry: Entry, words: str, holder: str, source: str | None) -> tuple[st
     Sessions that run side by side may say the same in the same millisecond. So words alone are a
     key only for a copy, or for lack of an id.
     """
-    keys = [f"#{entry.id} {entry.timestamp}"] if entry.id else []
-    keys += (f"{session} {words}" for session in (holder, source) if session)
-    return (*keys, words) if source or not entry.id else tuple(keys)
+    keys = (f"{holder} {words}", f"{source} {words}", words) if source else (f"{holder} {words}",)
+    if entry.id:
+        return f"#{entry.id} {entry.timestamp}", *keys
+    return keys if source else (*keys, words)
 
 
 def _as_typed(text: str) -> str:
