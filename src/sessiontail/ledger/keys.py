@@ -1,7 +1,8 @@
 """Who owns each message."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 import msgspec
@@ -15,7 +16,7 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
 
 
 class Keys:
-    """Keys go to SQLite as JSON arrays, which costs far less than a statement for each.
+    """Keys go to SQLite as one JSON text, since each statement journals every page it changes.
 
     In a large table each new key would cost a page of its own, so they gather in a small one first.
     """
@@ -38,26 +39,23 @@ class Keys:
                 SELECT * FROM keys WHERE key NOT IN (SELECT key FROM recent_keys)
                 UNION ALL SELECT * FROM recent_keys
             ) WHERE document IN (SELECT value FROM json_each(?))"""
-        for document, key in self._db.execute(query, [_as_json(owned)]):
+        for document, key in self._db.execute(query, [_as_json([*owned])]):
             owned[document].append(key)
         return owned
 
     def save(self, claims: Mapping[int, Claim]) -> None:
-        runs = [
-            (claim.document, int(claim.archived), _as_json(keys))
-            for claim, keys in groupby(claims, key=claims.__getitem__)
-        ]
-        self._put("recent_keys SELECT value, ?, ? FROM json_each(?)", runs, len(claims))
-        (recent,) = self._db.execute("SELECT count(*) FROM recent_keys").fetchone()
-        if recent > _MOST_RECENT_KEYS:
-            self._put("keys SELECT * FROM recent_keys", [()], recent)
+        by_owner = defaultdict[int, list[int]](list)
+        for claim, keys in groupby(claims, key=claims.__getitem__):
+            by_owner[claim.document if claim.archived else -claim.document] += keys
+        self._db.execute(
+            """REPLACE INTO recent_keys SELECT keys.value, abs(owner.key), owner.key + 0 > 0
+            FROM json_each(?) AS owner, json_each(owner.value) AS keys""",
+            [_as_json(by_owner)],
+        )
+        if self._db.execute("SELECT count(*) FROM recent_keys").fetchone()[0] > _MOST_RECENT_KEYS:
+            self._db.execute("REPLACE INTO keys SELECT * FROM recent_keys")
             self._db.execute("DELETE FROM recent_keys")
 
-    def _put(self, into: str, values: Sequence[tuple[object, ...]], rows: int) -> None:
-        """A REPLACE first copies each page to a journal, and seldom has a row to replace."""
-        if self._db.executemany(f"INSERT OR IGNORE INTO {into}", values).rowcount < rows:
-            self._db.executemany(f"REPLACE INTO {into}", values)
 
-
-def _as_json(numbers: Iterable[int]) -> str:
-    return msgspec.json.encode(list(numbers)).decode()
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

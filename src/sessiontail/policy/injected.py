@@ -34,7 +34,8 @@ _READING_VERBS = {"get", "list", "nodes", "query", "read", "retrieve", "search"}
 
 def without_injected(text: str) -> str:
     """The text less its closed wrappers, stripped. A tag that is only mentioned stays."""
-    if "</" not in text and "&lt;/" not in text:
+    # One character is far quicker to look for than two.
+    if not (("<" in text and "</" in text) or ("&" in text and "&lt;/" in text)):
         return text.strip()
     kept, position = [], 0
     for start, end in sorted(_blocks(text)):

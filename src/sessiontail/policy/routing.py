@@ -33,8 +33,8 @@ class Router:
     """A subagent goes with the session that started it: a rule that fits one fits the other."""
 
     def __init__(self, profile: Profile, find: Callable[[str], Document | None]) -> None:
-        self._settings, self._home, self._find = profile.settings, profile.invocation.home, find
-        self._choices = profile.choices
+        self._settings, self._choices, self._find = profile.settings, profile.choices, find
+        self._invocation = profile.invocation
 
     def route(self, document: Document) -> Route:
         settings, lineage = self._settings, list(self.lineage(document))
@@ -80,7 +80,7 @@ class Router:
             and _glob_fits(match.project, *projects)
             and _glob_fits(match.agent, document.agent)
             and _glob_fits(match.session, document.session_id, document.id)
-            and (match.cwd is None or folder_fits(match.cwd, document.cwd, self._home))
+            and (match.cwd is None or folder_fits(match.cwd, document.cwd, self._invocation.home))
         )
 
     def _choice(self, document: Document) -> Choice:

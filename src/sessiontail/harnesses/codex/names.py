@@ -1,5 +1,8 @@
 """Threads' names, which Codex appends to one index beside its session folders."""
 
+from functools import lru_cache
+from pathlib import PurePath
+
 from msgspec import Struct
 
 from sessiontail.harnesses.adapter import SessionFile
@@ -15,10 +18,17 @@ class _Entry(Struct):
 
 def own_name(file: SessionFile, thread: str, parent: str | None) -> str | None:
     """The thread's latest name, unless it merely took over its parent's."""
-    root = next((folder.parent for folder in file.path.parents if folder.name in FOLDERS), None)
-    index = file.sidecar(root / "session_index.jsonl") if root else b""
+    path = _index_for(file.path.parent)
+    index = file.sidecar(path) if path else b""
     name = _latest(index, thread)
     return None if name and parent and name == _latest(index, parent) else name
+
+
+@lru_cache(maxsize=1024)
+def _index_for(folder: PurePath) -> PurePath | None:
+    if folder.name in FOLDERS:
+        return folder.with_name("session_index.jsonl")
+    return _index_for(folder.parent) if folder.name else None
 
 
 def _latest(index: bytes, thread: str) -> str | None:
