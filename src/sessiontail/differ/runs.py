@@ -1,7 +1,7 @@
 """Messages in a row that came the same way. As a rule, one verdict does for them all."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, repeat, zip_longest
+from itertools import groupby, islice, repeat, zip_longest
 from typing import NamedTuple
 
 from sessiontail.differ.keys import hash_keys
@@ -16,19 +16,18 @@ class Run(NamedTuple):
     keys: list[int]  # of each message in turn
 
     def singles(self) -> Iterator["Run"]:
-        start = 0
+        keys = iter(self.keys)
         for message in self.messages:
-            keys = self.keys[start : (start := start + len(message.keys))]
-            yield Run(self.session, self.copied_from, self.is_old, [message], keys)
+            own = list(islice(keys, len(message.keys)))
+            yield Run(self.session, self.copied_from, self.is_old, [message], own)
 
 
 def runs_of(
     harness: str, messages: Sequence[Message], ancestors: Sequence[str], old_messages: int
 ) -> Iterator[Run]:
     """`ancestors` and `old_messages` cover as many messages, from the first."""
-    sessions = [message.session for message in messages]
-    start = 0
-    for way, alike in groupby(zip_longest(sessions, ancestors, repeat(True, old_messages))):
-        session, copied_from, is_old = way
-        some = messages[start : (start := start + len(list(alike)))]
+    sessions, rest = [message.session for message in messages], iter(messages)
+    ways = zip_longest(sessions, ancestors, repeat(True, old_messages))
+    for (session, copied_from, is_old), alike in groupby(ways):
+        some = list(islice(rest, len(list(alike))))
         yield Run(session, copied_from, bool(is_old), some, hash_keys(harness, some))
