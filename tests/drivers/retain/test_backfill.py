@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import signal
 from contextlib import contextmanager
 from datetime import timedelta
@@ -250,3 +251,19 @@ def test_the_reading_bar_ends_full_whatever_had_to_be_read(machine):
             read_files(archive.ledger, archive.profile, archive.sources, progress)
         packed.write_bytes(gzip.compress(session.path.read_bytes()))
         read_files(archive.ledger, archive.profile, archive.sources, progress)
+
+
+def test_verify_after_a_lost_state_reaches_the_end_of_an_orphaned_fork(machine, server, gateway):
+    [parent] = history(machine, 1)
+    fork = parent.fork("fork")
+    fork.append(fork.turn(), fork.turn())
+    machine.json("backfill", "--yes")
+    parent.path.unlink()
+    shutil.rmtree(machine.state)
+    assert machine.run("backfill").code == 2  # archived, with the parent's lines adopted
+    bank = server.banks["coding"]
+    bank[fork.document_id] = bank[fork.document_id].rpartition("\n")[0]
+    report = json.loads(machine.run("verify", "--json").stdout)
+    assert [each["detail"] for each in report["differences"]] == ["1 message missing"]
+    machine.json("verify", "--repair", "--yes")
+    assert held(server) == own(parent, fork)

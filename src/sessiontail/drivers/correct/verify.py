@@ -82,7 +82,8 @@ def _difference(
     except IncomparableError as error:
         return Difference(document, delivery, incomparable=str(error))
     # After a lost state, the ledger does not know how much was delivered.
-    missing = [index for index in found.missing if index < (delivery.delivered or len(ours))]
+    upto = delivery.delivered or document.line_count
+    missing = [index for index in found.missing if index < upto]
     if not missing and not found.doubled:
         return None
     tokens = jsonl.tokens(jsonl.encode(ours[index]) for index in found.missing)
