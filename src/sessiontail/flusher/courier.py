@@ -11,6 +11,7 @@ import structlog
 from msgspec.structs import replace
 
 from sessiontail.flusher import schedule
+from sessiontail.flusher.items import item_for
 from sessiontail.flusher.portions import Portioner, UnaffordableError
 from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare, without_doubles
 from sessiontail.flusher.relatives import deliverable
@@ -22,8 +23,6 @@ from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document, Line
 from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.policy import jsonl
-from sessiontail.policy.content import redactor_for
-from sessiontail.policy.item import retain_item, title_of
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
 
@@ -39,7 +38,7 @@ class Courier:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._ledger, self._client, self._clock = ledger, client, clock
-        self._settings, self._redactor = profile.settings, redactor_for(profile)
+        self._appends = profile.settings.hindsight.appends
         self._profile, self._router = profile, Router(profile, ledger.documents.find)
         self._portioner = Portioner(ledger, profile.settings.flush, client, clock)
         self._failed_before: dict[str, set[str | None]] = {}  # document ids, by bank
@@ -105,7 +104,7 @@ class Courier:
         # facts. Only a replace makes up for it.
         suspect = delivery.suspect or bool(delivery.operation and not missing)
         unconfirmed = {i for i in ours if suspect and delivery.delivered <= i < upto} - {*missing}
-        appends = self._settings.hindsight.appends
+        appends = self._appends
         doubled = bool(found.doubled) and (appends or delivery.suspect)
         mend = doubled or bool(unconfirmed)
         if not missing and not mend:
@@ -124,15 +123,8 @@ class Courier:
                 return
             new, tokens = portion, jsonl.tokens([*again, *portion])
             upto = missing[len(new)] if len(new) < len(missing) else upto
-        item = retain_item(
-            document,
-            new if append else [*kept, *new],
-            title=title_of(document, self._ledger.lines.opening(document.number)),
-            append=append,
-            route=route,
-            settings=self._settings,
-            redactor=self._redactor,
-        )
+        lines = new if append else [*kept, *new]
+        item = item_for(self._ledger, self._profile, document, route, lines, append=append)
         self._submit(delivery, item, upto, tokens)
         log.debug("sent", document=document.id, lines=len(new), mode=item["update_mode"])
 
@@ -190,7 +182,7 @@ class Courier:
             return
         if any(index < delivery.sent for index in found.missing):
             self._fail(delivery, "the server reported it done, but does not hold all of it")
-        elif found.doubled and self._settings.hindsight.appends:
+        elif found.doubled and self._appends:
             self._fail(delivery, "the server applied an append twice")
         else:
             log.info("retained", document=document.id, bank=delivery.bank, lines=delivery.sent)

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from sessiontail.flusher.foreign import foreign_lines, merged, signs
+from sessiontail.flusher.items import item_for
 from sessiontail.flusher.reconcile import compare
 from sessiontail.flusher.relatives import deliverable
 from sessiontail.hindsight.client import Client
@@ -19,7 +20,6 @@ from sessiontail.model import Document
 from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.policy import jsonl
 from sessiontail.policy.content import redactor_for
-from sessiontail.policy.item import retain_item, title_of
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
@@ -131,12 +131,4 @@ class Rewriter:
         return [row for row in rows if row.server == delivery.server and row.bank != delivery.bank]
 
     def _item(self, document: Document, lines: Sequence[str]) -> dict[str, Any]:
-        return retain_item(
-            document,
-            lines,
-            title=title_of(document, self._ledger.lines.opening(document.number)),
-            append=False,
-            route=self._router.route(document),
-            settings=self._profile.settings,
-            redactor=self._redactor,
-        )
+        return item_for(self._ledger, self._profile, document, self._router.route(document), lines)

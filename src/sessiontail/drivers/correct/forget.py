@@ -17,6 +17,7 @@ from sessiontail.drivers.retain.backlog import Backlog, Scope, gather
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
+from sessiontail.flusher.items import title_for
 from sessiontail.flusher.predecessors import copies_by_peers
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, open_ledger
@@ -26,7 +27,6 @@ from sessiontail.pipeline.disowning import hand_back
 from sessiontail.pipeline.purging import purge
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
-from sessiontail.policy.item import title_of
 from sessiontail.policy.routing import Router
 from sessiontail.settings.choices import NO_CHOICE, Choice, Choices, editing_choices
 from sessiontail.settings.profile import Profile, load_profile
@@ -74,7 +74,7 @@ def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) 
         doomed = [
             Doomed(
                 document,
-                title_of(document, ledger.lines.opening(document.number)),
+                title_for(ledger, document),
                 _places(ledger, profile, router, document),
                 theirs.get(document.id, []),
                 packed(keys[document.number]),

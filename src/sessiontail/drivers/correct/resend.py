@@ -13,12 +13,12 @@ from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
+from sessiontail.flusher.items import title_for
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.rebuilding import Rebuilder
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
-from sessiontail.policy.item import title_of
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
@@ -102,5 +102,5 @@ def _entry(ledger: Ledger, router: Router, remote: Inquiry, document: Document) 
     theirs = remote.retained_by_peers(document, route.bank, archived)
     lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
     cost = jsonl.llm_tokens(lines, 0, remote.chunk_size(route.bank))
-    title = title_of(document, ledger.lines.opening(document.number))
+    title = title_for(ledger, document)
     return Entry(document, route, title, 0, jsonl.tokens(lines), cost, len(lines))

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sessiontail.drivers.standing import Standing
+from sessiontail.flusher.items import title_for
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources
-from sessiontail.policy.item import title_of
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
@@ -22,7 +22,6 @@ class Describer:
 
     def describe(self, standing: Standing) -> dict[str, Any]:
         document, route = standing.document, standing.route
-        opening = self._ledger.lines.opening(document.number)
         return {
             "document_id": document.id,
             "harness": document.harness,
@@ -30,7 +29,7 @@ class Describer:
             "parent": document.parent_document_id,
             "relation": document.relation,
             "agent": document.agent,
-            "title": None if route.held else title_of(document, opening),
+            "title": None if route.held else title_for(self._ledger, document),
             "project": document.project,
             "cwd": document.cwd,
             "started_at": document.started_at,

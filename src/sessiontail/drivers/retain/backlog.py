@@ -11,6 +11,7 @@ from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection, within
+from sessiontail.flusher.items import item_for, title_for
 from sessiontail.hindsight.client import Client
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import Reported
@@ -18,8 +19,6 @@ from sessiontail.model import Document
 from sessiontail.pipeline.gains import Counted, Tally
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
-from sessiontail.policy.content import redactor_for
-from sessiontail.policy.item import retain_item, title_of
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
 
@@ -87,16 +86,10 @@ def gather(
 def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     """What is sent if the server holds what the ledger says it does."""
     append = profile.settings.hindsight.appends and entry.known > 0
-    lines = Router(profile, ledger.documents.find).permitted(ledger.lines.of(entry.document.number))
-    return retain_item(
-        entry.document,
-        [jsonl.encode(line) for n, line in lines.items() if n >= entry.known or not append],
-        title=entry.title,
-        append=append,
-        route=entry.route,
-        settings=profile.settings,
-        redactor=redactor_for(profile),
-    )
+    archived = ledger.lines.of(entry.document.number)
+    permitted = Router(profile, ledger.documents.find).permitted(archived)
+    lines = [jsonl.encode(line) for n, line in permitted.items() if n >= entry.known or not append]
+    return item_for(ledger, profile, entry.document, entry.route, lines, append=append)
 
 
 def _sort_out(
@@ -129,7 +122,7 @@ def _sort_out(
         sent = sum(n < known for n in archived.keys() - theirs)
         if not lines:
             continue
-        title = title_of(document, ledger.lines.opening(document.number))
+        title = title_for(ledger, document)
         size = inquiry.chunk_size(route.bank)
         cost = jsonl.llm_tokens(lines, sent, size)
         # Under another size, the server extracts the whole document again.
