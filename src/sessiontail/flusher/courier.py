@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sessiontail.flusher import schedule
 from sessiontail.flusher.items import item_for
 from sessiontail.flusher.portions import Portioner, UnaffordableError
-from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare, without_doubles
+from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare, shortfall
 from sessiontail.flusher.relatives import deliverable
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import RefusedError, RejectedError
@@ -99,31 +99,21 @@ class Courier:
                 self._ledger.deliveries.doubt(delivery)
             delivery = replace(delivery, suspect=True)
         upto = delivery.sent if delivery.operation else document.line_count
-        missing = [index for index in found.missing if index < upto]
-        # An operation that failed, or whose record is gone, may have stored its text and not its
-        # facts. Only a replace makes up for it.
-        suspect = delivery.suspect or bool(delivery.operation and not missing)
-        unconfirmed = {i for i in ours if suspect and delivery.delivered <= i < upto} - {*missing}
-        appends = self._appends
-        doubled = bool(found.doubled) and (appends or delivery.suspect)
-        mend = doubled or bool(unconfirmed)
-        if not missing and not mend:
+        short = shortfall(ours, found, delivery, upto, appends=self._appends)
+        if short is None:
             self._finish(delivery, upto, stored)
             return
-        kept = (
-            without_doubles(found.kept, map(jsonl.encode, ours.values())) if doubled else found.kept
-        )
-        append = appends and not mend and self._can_append(delivery, stored)
-        # A server that we append to may bill all that it is sent.
-        again = kept if appends and not append else [jsonl.encode(ours[i]) for i in unconfirmed]
-        new, tokens = [jsonl.encode(ours[index]) for index in missing], 0
-        if not delivery.operation:
-            portion = self._portioner.cut(delivery, due, kept, new, again, append=append)
+        append = self._appends and not short.needs_replace and self._can_append(delivery, stored)
+        new, tokens = list(short.new.values()), 0
+        if not delivery.operation:  # a repeat was cut to size and counted the first time
+            # A server that we append to may bill all that it is sent.
+            again = short.kept if self._appends and not append else short.unconfirmed
+            portion = self._portioner.cut(delivery, due, short.kept, new, again, append=append)
             if portion is None:
                 return
             new, tokens = portion, jsonl.tokens([*again, *portion])
-            upto = missing[len(new)] if len(new) < len(missing) else upto
-        lines = new if append else [*kept, *new]
+            upto = min(list(short.new)[len(new) :], default=upto)  # the first that has to wait
+        lines = new if append else [*short.kept, *new]
         item = item_for(self._ledger, self._profile, document, route, lines, append=append)
         self._submit(delivery, item, upto, tokens)
         log.debug("sent", document=document.id, lines=len(new), mode=item["update_mode"])

@@ -23,6 +23,15 @@ class Comparison(NamedTuple):
     doubled: int = 0  # lines that it holds more often than we do
 
 
+class Shortfall(NamedTuple):
+    """What the next write has to make up for."""
+
+    kept: list[str]  # the server's lines that stay
+    new: dict[int, str]  # the lines that it lacks, by index
+    unconfirmed: list[str]  # those that it holds, but perhaps without their facts
+    needs_replace: bool  # an append can neither remove a line nor have one extracted again
+
+
 class IncomparableError(Exception):
     def __init__(self) -> None:
         super().__init__(
@@ -54,23 +63,29 @@ def compare(ours: dict[int, Line], stored: Stored | None, delivery: Delivery) ->
     theirs = Counter(map(_decode, kept))
     # Either side may have redacted a line in its own way.
     missing = _unmatched(ours, theirs, [_exactly, _undated, _by_time])
-    return Comparison(kept, missing, len(kept) - len(without_doubles(kept, encoded.values())))
+    return Comparison(kept, missing, len(kept) - len(_without_doubles(kept, encoded.values())))
+
+
+def shortfall(
+    ours: dict[int, Line], found: Comparison, delivery: Delivery, upto: int, *, appends: bool
+) -> Shortfall | None:
+    """None if the server's copy is whole, as far as the archive's first `upto` lines go."""
+    new = {index: encode(ours[index]) for index in found.missing if index < upto}
+    # An operation that failed, or whose record is gone, may have stored its text and not its facts.
+    suspect = delivery.suspect or bool(delivery.operation and not new)
+    doubted = range(delivery.delivered, upto) if suspect else ()
+    unconfirmed = [encode(ours[index]) for index in doubted if index in ours and index not in new]
+    if found.doubled and (appends or delivery.suspect):
+        kept = _without_doubles(found.kept, map(encode, ours.values()))
+        return Shortfall(kept, new, unconfirmed, needs_replace=True)
+    if new or unconfirmed:
+        return Shortfall(found.kept, new, unconfirmed, needs_replace=bool(unconfirmed))
+    return None
 
 
 def text_hash(lines: Sequence[str]) -> str:
     """The `content_hash` of a document with these lines."""
     return sha256("\n".join(lines).encode()).hexdigest()
-
-
-def without_doubles(kept: Sequence[str], ours: Iterable[str]) -> list[str]:
-    """The server's retries can apply an append twice."""
-    allowed, seen = Counter(ours), Counter[str]()
-    lines = []
-    for line in kept:
-        seen[line] += 1
-        if line not in allowed or seen[line] <= allowed[line]:
-            lines.append(line)
-    return lines
 
 
 def not_held_by(relative: Stored, known: Iterable[Line], copies: dict[int, Line]) -> list[int]:
@@ -81,6 +96,17 @@ def not_held_by(relative: Stored, known: Iterable[Line], copies: dict[int, Line]
     theirs -= Counter(_Theirs(line.role, line.content, line.timestamp) for line in known)
     # Some harnesses give a copy a new time.
     return _unmatched(copies, theirs, [_exactly, _by_content, _by_time])
+
+
+def _without_doubles(kept: Sequence[str], ours: Iterable[str]) -> list[str]:
+    """The server's retries can apply an append twice."""
+    allowed, seen = Counter(ours), Counter[str]()
+    lines = []
+    for line in kept:
+        seen[line] += 1
+        if line not in allowed or seen[line] <= allowed[line]:
+            lines.append(line)
+    return lines
 
 
 def _prefix_with_hash(lines: Iterable[str], content_hash: str | None) -> int | None:
