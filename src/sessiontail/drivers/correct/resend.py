@@ -8,17 +8,15 @@ from sessiontail.drivers.correct.errands import Waiting, run_errands
 from sessiontail.drivers.correct.targets import sent, trial
 from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
-from sessiontail.drivers.retain.backlog import Backlog, Entry
+from sessiontail.drivers.retain.backlog import Backlog, entry_of
 from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
-from sessiontail.flusher.items import title_for
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.rebuilding import Rebuilder
 from sessiontail.pipeline.sources import Sources
-from sessiontail.policy import jsonl
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
@@ -38,17 +36,18 @@ def plan_resending(profile: Profile, selection: Selection, progress: Progress) -
         trial(profile, selection, progress) as (ledger, documents),
         connect(profile) if profile.server else nullcontext() as client,
     ):
-        router, remote = Router(profile, ledger.documents.find), Inquiry(ledger, client)
+        router, inquiry = Router(profile, ledger.documents.find), Inquiry(ledger, client)
         on_server, trouble = sent(ledger, profile, documents)
         plan = Plan([d.id for d in documents], _rebuild(ledger, profile, documents, (), progress))
         for number in (document.number for document in documents):
             document = ledger.documents.get(number)
             route = router.route(document)
             if route.held:
-                plan.backlog.excluded.setdefault(route.held, []).append(document)
+                plan.backlog.exclude(document, route.held)
             elif document.id in on_server:
                 plan.old_banks[document.id] = on_server[document.id] - {route.bank}
-                plan.backlog.entries.append(_entry(ledger, router, remote, document))
+                entry = entry_of(ledger, profile, inquiry, document, route, known=0)
+                plan.backlog.entries.append(entry)
             else:
                 plan.unsent += 1
                 plan.trouble = trouble
@@ -95,12 +94,3 @@ def _rebuild(
                     ledger.errands.redo((document.number, profile.server, bank), ours)
             advance(1)
     return changed
-
-
-def _entry(ledger: Ledger, router: Router, remote: Inquiry, document: Document) -> Entry:
-    route, archived = router.route(document), router.permitted(ledger.lines.of(document.number))
-    theirs = remote.retained_by_peers(document, route.bank, archived)
-    lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
-    cost = jsonl.llm_tokens(lines, 0, remote.chunk_size(route.bank))
-    title = title_for(ledger, document)
-    return Entry(document, route, title, 0, jsonl.tokens(lines), cost, len(lines))

@@ -5,6 +5,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from sessiontail.drivers.progress import Progress
@@ -25,16 +26,19 @@ from sessiontail.settings.profile import Profile
 LARGER_CHUNKS = 12_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     document: Document
     route: Route
     title: str
-    known: int  # lines that are retained already
+    known: int  # lines of the archive that are retained already
+    lines: int  # that the server's copy will have
+    new: int  # those of them that are still to be sent
     tokens: int
     llm_tokens: int
-    new: int  # lines to send
-    saving: int = 0  # of `llm_tokens`, if the bank's chunks were `LARGER_CHUNKS`
+    saving: int  # of `llm_tokens`, if the bank's chunks were `LARGER_CHUNKS`
+    spared_messages: int  # that another tool has retained
+    spared_tokens: int
 
 
 @dataclass
@@ -48,6 +52,21 @@ class Backlog:
     excluded: dict[str, list[Document]] = field(default_factory=dict)  # by reason
     counts: Counter[Counted] = field(default_factory=Counter)
     problems: list[Reported] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> None:
+        if spared := entry.spared_messages:
+            self.by_peers.update(sessions=1, messages=spared, tokens=entry.spared_tokens)
+        if entry.lines:
+            self.entries.append(entry)
+
+    def exclude(self, document: Document, why: str) -> None:
+        self.excluded.setdefault(why, []).append(document)
+
+    def limit(self, max_tokens: int) -> None:
+        """Keeps the first entries that fit."""
+        totals = accumulate(entry.tokens for entry in self.entries)
+        self.over_limit = sum(total > max_tokens for total in totals)
+        del self.entries[len(self.entries) - self.over_limit :]
 
     def excluded_counts(self) -> dict[str, int]:
         return {why: len(documents) for why, documents in self.excluded.items()}
@@ -80,7 +99,38 @@ def gather(
     unlisted = paths - {each.path for each in backlog.problems}
     backlog.side_files = len(unlisted & ledger.files.passed_over())
     _sort_out(backlog, ledger, profile, scope, tally, Inquiry(ledger, client))
+    if scope.max_tokens is not None:
+        backlog.limit(scope.max_tokens)
     return backlog
+
+
+def entry_of(
+    ledger: Ledger, profile: Profile, inquiry: Inquiry, document: Document, route: Route, known: int
+) -> Entry:
+    """The size and the cost of sending all but the first `known` lines."""
+    router = Router(profile, ledger.documents.find)
+    archived = router.permitted(ledger.lines.of(document.number)[: document.line_count])
+    theirs = inquiry.retained_by_peers(document, route.bank, archived)
+    lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
+    spared = [jsonl.encode(archived[n]) for n in theirs if n >= known]
+    sent = sum(n < known for n in archived.keys() - theirs)
+    size = inquiry.chunk_size(route.bank)
+    cost = jsonl.llm_tokens(lines, sent, size)
+    can_save = profile.server and size < LARGER_CHUNKS
+    return Entry(
+        document=document,
+        route=route,
+        title=title_for(ledger, document),
+        known=known,
+        lines=len(lines),
+        new=len(lines) - sent,
+        tokens=jsonl.tokens(lines[sent:]),
+        llm_tokens=cost,
+        # Under another size, the server extracts the whole document again.
+        saving=cost - jsonl.llm_tokens(lines, 0, LARGER_CHUNKS) if can_save else 0,
+        spared_messages=len(spared),
+        spared_tokens=jsonl.tokens(spared),
+    )
 
 
 def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
@@ -97,48 +147,18 @@ def _sort_out(
 ) -> None:
     router, server = Router(profile, ledger.documents.find), profile.server
     documents = within(ledger, scope.sources.named, ledger.documents.all())
-    tokens = 0
     for document in scope.selection.pick(ledger, documents):
         route, counts = router.route(document), tally[document.number]
         backlog.counts += counts
         if not document.has_messages:
             continue
         if route.held:
-            backlog.excluded.setdefault(route.held, []).append(document)
+            backlog.exclude(document, route.held)
             continue
         known = document.line_count - counts["lines"]
         if server:
             known = ledger.deliveries.get(document.number, server, route.bank).delivered
         if known >= document.line_count:
             backlog.up_to_date += bool(document.line_count)
-            continue
-        if not scope.wants_entries:
-            continue
-        archived = router.permitted(ledger.lines.of(document.number)[: document.line_count])
-        theirs = inquiry.retained_by_peers(document, route.bank, archived)
-        lines = [jsonl.encode(line) for n, line in archived.items() if n not in theirs]
-        if spared := [jsonl.encode(archived[n]) for n in theirs if n >= known]:
-            backlog.by_peers.update(sessions=1, messages=len(spared), tokens=jsonl.tokens(spared))
-        sent = sum(n < known for n in archived.keys() - theirs)
-        if not lines:
-            continue
-        title = title_for(ledger, document)
-        size = inquiry.chunk_size(route.bank)
-        cost = jsonl.llm_tokens(lines, sent, size)
-        # Under another size, the server extracts the whole document again.
-        larger = server and size < LARGER_CHUNKS and jsonl.llm_tokens(lines, 0, LARGER_CHUNKS)
-        entry = Entry(
-            document,
-            route,
-            title,
-            known,
-            jsonl.tokens(lines[sent:]),
-            cost,
-            len(lines) - sent,
-            cost - larger if larger else 0,
-        )
-        tokens += entry.tokens
-        if scope.max_tokens is not None and tokens > scope.max_tokens:
-            backlog.over_limit += 1
-        else:
-            backlog.entries.append(entry)
+        elif scope.wants_entries:
+            backlog.add(entry_of(ledger, profile, inquiry, document, route, known))
