@@ -81,6 +81,15 @@ def test_a_request_that_is_repeated_after_an_outage_has_not_hung(world):
     assert not cancellations(world)
 
 
+def test_a_hung_operation_is_cancelled_after_3700_seconds_and_5_for_each_line(world):
+    world.server.outcomes.append(fake.HANGS)
+    send(world)
+    world.service.round(after=3700 + 2 * 5 - 1)
+    assert not cancellations(world)
+    world.service.round(after=10)
+    assert cancellations(world)
+
+
 def test_operations_are_not_cancelled_while_the_server_makes_progress(world, machine):
     other = PiSession(machine.home, "other")
     other.append(other.turn())

@@ -65,7 +65,7 @@ class Courier:
         elif not operation.is_running:
             self.accepted.discard(delivery.operation)
             self._conclude(delivery, operation)
-        elif not schedule.has_hung(delivery, self._clock()):
+        elif not schedule.has_hung(delivery.sent_at, delivery.lines_in_flight, self._clock()):
             self.accepted.add(delivery.operation)
         elif self._is_under_way(delivery):
             self._write_down(delivery, delivery.operation, delivery.sent)
@@ -84,7 +84,7 @@ class Courier:
         """
         name, now = self._ledger.documents.get(delivery.document).id, self._clock()
         taken = self._client.tasks(delivery.bank, "processing")
-        hung = [t for t in taken if schedule.has_hung(replace(delivery, sent_at=t.moved_at), now)]
+        hung = [t for t in taken if schedule.has_hung(t.moved_at, delivery.lines_in_flight, now)]
         blocking = [task for task in hung if task.document_id == name]
         for task in blocking:
             self._client.cancel(delivery.bank, task.id)

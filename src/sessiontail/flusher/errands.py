@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import structlog
-from msgspec.structs import replace
 
 from sessiontail.flusher import schedule
 from sessiontail.flusher.reconcile import IncomparableError
@@ -30,10 +29,8 @@ class Runner:
         self, ledger: Ledger, profile: Profile, client: Client, clock: Callable[[], float]
     ) -> None:
         self._ledger, self._client, self._clock = ledger, client, clock
-        self._flush, self._rewriter = (
-            profile.settings.flush,
-            Rewriter(ledger, profile, client, clock),
-        )
+        self._flush = profile.settings.flush
+        self._rewriter = Rewriter(ledger, profile, client, clock)
         self._tasks: dict[str, defaultdict[str | None, list[Task]]] = {}  # by bank and document
         self._looked_at: dict[tuple[int, str, str], tuple[float, float]] = {}  # first and last
 
@@ -45,7 +42,7 @@ class Runner:
         room = most - sum(delivery.has_begun_errand for delivery in errands)
         for delivery in errands:
             first, last = self._looked_at.get(delivery.key, (now, 0))
-            rests = abs(now - last) < schedule.poll_pause(replace(delivery, sent_at=first), now)
+            rests = abs(now - last) < schedule.poll_pause(first, now)
             if rests or not schedule.due(delivery, self._flush, now):
                 continue
             if delivery.errand == "redo" and not delivery.has_begun_errand:
@@ -67,7 +64,9 @@ class Runner:
     def _step(self, delivery: Delivery, document: Document, tasks: Sequence[Task]) -> None:
         if running := [task for task in tasks if task.is_running]:
             # A document that is deleted under a running operation comes back.
-            self._cancel_if_hung(delivery, document, running)
+            for task in running:
+                if schedule.has_hung(task.moved_at, document.line_count, self._clock()):
+                    self._client.cancel(delivery.bank, task.id)
         elif delivery.errand == "erase":
             self._client.delete_document(delivery.bank, document.id)
             self._erase_payloads(delivery, tasks)
@@ -106,12 +105,6 @@ class Runner:
                 tasks[task.document_id].append(task)
             self._tasks[bank] = tasks
         return self._tasks[bank]
-
-    def _cancel_if_hung(self, delivery: Delivery, document: Document, tasks: list[Task]) -> None:
-        for task in tasks:
-            whole = replace(delivery, delivered=0, sent=document.line_count, sent_at=task.moved_at)
-            if schedule.has_hung(whole, self._clock()):
-                self._client.cancel(delivery.bank, task.id)
 
     def _erase_payloads(self, delivery: Delivery, tasks: Sequence[Task]) -> None:
         for task in tasks:

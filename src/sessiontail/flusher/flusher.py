@@ -134,7 +134,7 @@ class Flusher:
             self._client.require_version()
             self._version_checked = True
         self._stumbled_on[delivery.document] = now
-        self._next_poll[delivery.document] = now + schedule.poll_pause(delivery, now)
+        self._next_poll[delivery.document] = now + schedule.poll_pause(delivery.sent_at, now)
         if delivery.errand:
             self._errands.run(delivery)
         elif due:

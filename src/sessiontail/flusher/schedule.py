@@ -29,13 +29,13 @@ def due(delivery: Delivery, flush: Flush, now: float) -> Due | None:
     return None
 
 
-def poll_pause(delivery: Delivery, now: float) -> float:
-    return min(max((now - (delivery.sent_at or now)) / 10, 0.2), 10)
+def poll_pause(since: float | None, now: float) -> float:
+    return min(max((now - (since or now)) / 10, 0.2), 10)
 
 
-def has_hung(delivery: Delivery, now: float) -> bool:
-    allowed = _HUNG_AFTER + _SECONDS_PER_LINE * max(delivery.sent - delivery.delivered, 0)
-    return now - (delivery.sent_at or now) > allowed
+def has_hung(since: float | None, lines: int, now: float) -> bool:
+    """Whether work on so many lines has shown no progress for too long."""
+    return now - (since or now) > _HUNG_AFTER + _SECONDS_PER_LINE * lines
 
 
 def server_pause(failures: int, retry_after: float, jitter: float) -> float:

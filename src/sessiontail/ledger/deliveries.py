@@ -51,6 +51,10 @@ class Delivery(Struct):
         return self.asked > self.delivered or self.errand is not None
 
     @property
+    def lines_in_flight(self) -> int:
+        return max(self.sent - self.delivered, 0)
+
+    @property
     def has_begun_errand(self) -> bool:
         return self.errand_begun == self.errand_number
 
