@@ -60,7 +60,7 @@ def test_a_failure_is_sorted_by_its_remedy(client, gateway, method, status, body
 def test_a_payload_that_the_server_failed_to_delete_is_not_taken_for_gone(client, gateway):
     gateway.queue("DELETE", Response(500, {"detail": "oops"}))
     with pytest.raises(errors.UnavailableError):
-        client.erase_operation("coding", "id")
+        client.erase_operations("coding", ["id"])
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ class Courier:
             children = [child.operation_id for child in operation.children]
             for operation_id in [*children, delivery.operation]:
                 self._client.cancel(delivery.bank, operation_id)
-            self._erase_payloads(delivery, children)
+            self._tidy_up(delivery, children)
             self._fail(delivery, "the server never finished processing it")
 
     def _is_under_way(self, delivery: Delivery) -> bool:
@@ -158,7 +158,7 @@ class Courier:
 
     def _conclude(self, delivery: Delivery, operation: Operation) -> None:
         if operation.status != "failed":  # that record stays until its damage is made good
-            self._erase_payloads(delivery, [child.operation_id for child in operation.children])
+            self._tidy_up(delivery, [child.operation_id for child in operation.children])
         if operation.status != "completed":
             self._fail(delivery, f"processing failed: {self._client.quote(operation.error)}")
             return
@@ -185,16 +185,15 @@ class Courier:
         ours = deliverable(self._ledger, self._router, self._client, delivery.bank, document)
         return ours, stored, compare(ours, stored, delivery)
 
-    def _erase_payloads(self, delivery: Delivery, children: list[str]) -> None:
-        """Each child keeps a copy of the text for ever. The parent stays, and absorbs a repeat."""
-        with suppress(RefusedError):  # a key that is confined to some tags may not
-            for child in children:
-                self._client.erase_operation(delivery.bank, child)
+    def _tidy_up(self, delivery: Delivery, children: list[str]) -> None:
+        """Their parent stays, and absorbs a repeat."""
+        with suppress(RefusedError):  # a key that is confined to some tags may not, but can deliver
+            self._client.erase_operations(delivery.bank, children)
 
     def _finish(self, delivery: Delivery, upto: int, stored: Stored | None) -> None:
         if stored and delivery.suspect:
             failed = self._failed_tasks(delivery.bank)
-            self._erase_payloads(delivery, [t.id for t in failed if t.document_id == stored.id])
+            self._tidy_up(delivery, [t.id for t in failed if t.document_id == stored.id])
         server_hash = stored.content_hash if stored else None
         with self._ledger.transaction():
             self._ledger.deliveries.finish(delivery, upto, server_hash, self._clock())

@@ -2,6 +2,9 @@
 
 Each step starts from the server's own list of what it is doing to the document. That also shows
 the operations of a lost state, and one whose answer was lost.
+
+Unlike a delivery, an errand waits while the key may not list or erase operations. It would take an
+old one for its own, or call a document deleted whose text is still there.
 """
 
 import random
@@ -62,6 +65,7 @@ class Runner:
             self._fail(delivery, document, str(error))
 
     def _step(self, delivery: Delivery, document: Document, tasks: Sequence[Task]) -> None:
+        ids = [task.id for task in tasks]
         if running := [task for task in tasks if task.is_running]:
             # A document that is deleted under a running operation comes back.
             for task in running:
@@ -69,13 +73,13 @@ class Runner:
                     self._client.cancel(delivery.bank, task.id)
         elif delivery.errand == "erase":
             self._client.delete_document(delivery.bank, document.id)
-            self._erase_payloads(delivery, tasks)
+            self._client.erase_operations(delivery.bank, ids)
             self._finish_erasing(delivery, document)
         elif delivery.has_begun_errand and tasks:
             self._conclude(delivery, document, tasks)
-            self._erase_payloads(delivery, tasks)
+            self._client.erase_operations(delivery.bank, ids)
         else:
-            self._erase_payloads(delivery, tasks)  # so the next one on the list is this errand's
+            self._client.erase_operations(delivery.bank, ids)  # so the next one is this errand's
             self._rewriter.begin(delivery, document)
 
     def _conclude(self, delivery: Delivery, document: Document, tasks: Sequence[Task]) -> None:
@@ -105,7 +109,3 @@ class Runner:
                 tasks[task.document_id].append(task)
             self._tasks[bank] = tasks
         return self._tasks[bank]
-
-    def _erase_payloads(self, delivery: Delivery, tasks: Sequence[Task]) -> None:
-        for task in tasks:
-            self._client.erase_operation(delivery.bank, task.id)

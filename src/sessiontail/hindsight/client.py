@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -66,9 +66,11 @@ class Client(Transport):
         with suppress(RejectedError):  # it has ended meanwhile
             self.request("DELETE", _path(bank, "operations", operation_id), object)
 
-    def erase_operation(self, bank: str, operation_id: str) -> None:
-        with suppress(RejectedError):  # it is gone already
-            self.request("DELETE", _path(bank, "operations", operation_id, "delete"), object)
+    def erase_operations(self, bank: str, operation_ids: Iterable[str]) -> None:
+        """Each child operation keeps a copy of its text until it is erased."""
+        for operation_id in operation_ids:
+            with suppress(RejectedError):  # it is gone already
+                self.request("DELETE", _path(bank, "operations", operation_id, "delete"), object)
 
     def tasks(self, bank: str, status: str | None = None) -> list[wire.Task]:
         """Every operation that holds, or is writing, a document's text."""

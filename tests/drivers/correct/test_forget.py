@@ -8,6 +8,7 @@ import pytest
 from rig import peers
 from rig.sessions import PiSession, said_in
 from rig.traces import in_state, own_word
+from rig.web import Response
 
 CORPUS = Path(__file__).parents[2] / "corpus"
 
@@ -118,6 +119,20 @@ def test_a_fork_that_only_the_server_has_stays(machine, server, family):
         shutil.rmtree(gone)
     machine.json("forget", "--session", parent.document_id, "--yes")
     assert held(server) == own(fork)
+
+
+def test_forgetting_is_not_done_while_an_operation_keeps_the_text(machine, server, gateway, family):
+    parent, _ = family
+    gateway.queue("DELETE .*/delete$", *[Response(403, {"detail": "not with this key"})] * 9)
+    machine.json("backfill", "--yes")
+    result = machine.run("forget", "--session", parent.id, "--yes")
+    assert (result.code, machine.json("status")["deletions"]) == (1, 1)
+    gateway.clear()
+    machine.json("forget", "--session", parent.id, "--yes")
+    keeping = [
+        each["item"]["document_id"] for each in server.operations.values() if each["payload"]
+    ]
+    assert parent.document_id not in keeping
 
 
 def test_a_resend_does_not_count_what_another_tool_has(machine, server):
