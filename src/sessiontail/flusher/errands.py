@@ -20,7 +20,7 @@ from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import RejectedError
 from sessiontail.hindsight.wire import Task
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.deliveries import Delivery
+from sessiontail.ledger.deliveries import Delivery, Key
 from sessiontail.model import Document
 from sessiontail.settings.profile import Profile
 
@@ -35,7 +35,7 @@ class Runner:
         self._flush = profile.settings.flush
         self._rewriter = Rewriter(ledger, profile, client, clock)
         self._tasks: dict[str, defaultdict[str | None, list[Task]]] = {}  # by bank and document
-        self._looked_at: dict[tuple[int, str, str], tuple[float, float]] = {}  # first and last
+        self._looked_at: dict[Key, tuple[float, float]] = {}  # first and last
 
     def due(self, errands: Sequence[Delivery], most: float) -> Iterator[Delivery]:
         """The errands to run in one round. At most `most` keep the server busy."""

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 Errand = Literal["erase", "redo", "relabel"]
+Key = tuple[int, str, str]  # a document, a server and a bank
 
 _PARKED_AFTER = 3
 _MOST_WAITING = 1000
@@ -16,6 +17,8 @@ _PENDING = (
 _LATEST_FIRST = "failures > 0, (SELECT last_at FROM documents WHERE number = document) DESC"
 _IN_TURNS = "max(live_since, coalesce(sent_at, 0), retry_at)"
 ROW = "document = ? AND server = ? AND bank = ?"
+ADD_ROW = "INSERT OR IGNORE INTO deliveries (document, server, bank) VALUES (?, ?, ?)"
+AFRESH = "failures = 0, retry_at = 0, reason = NULL"
 
 
 class Delivery(Struct):
@@ -43,7 +46,7 @@ class Delivery(Struct):
     errand_begun: int = 0
 
     @property
-    def key(self) -> tuple[int, str, str]:
+    def key(self) -> Key:
         return self.document, self.server, self.bank
 
     @property
@@ -121,8 +124,7 @@ class Deliveries:
         )
 
     def note_place(self, document: int, server: str, bank: str) -> None:
-        query = "INSERT OR IGNORE INTO deliveries (document, server, bank) VALUES (?, ?, ?)"
-        self._db.execute(query, [document, server, bank])
+        self._db.execute(ADD_ROW, [document, server, bank])
 
     def note_end(self, document: int) -> None:
         query = "UPDATE deliveries SET ended = 1 WHERE document = ? AND live_since IS NOT NULL"
@@ -133,8 +135,8 @@ class Deliveries:
         query = "UPDATE deliveries SET asked = 0 WHERE document = ? AND server = ?"
         self._db.execute(query, [document, server])
         self._db.execute(
-            """INSERT INTO deliveries (document, server, bank, asked) VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT DO UPDATE SET asked = ?4, failures = 0, retry_at = 0, reason = NULL""",
+            f"""INSERT INTO deliveries (document, server, bank, asked) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET asked = ?4, {AFRESH}""",
             [document, server, bank, lines],
         )
 
@@ -161,8 +163,8 @@ class Deliveries:
     def finish(self, delivery: Delivery, lines: int, server_hash: str | None, now: float) -> None:
         self._set(
             delivery,
-            """delivered = ?1, server_hash = ?2, delivered_at = ?3, operation = NULL, suspect = 0,
-            failures = 0, retry_at = 0, reason = NULL,
+            f"""delivered = ?1, server_hash = ?2, delivered_at = ?3, operation = NULL, suspect = 0,
+            {AFRESH},
             live_since = CASE
                 WHEN ?1 < (SELECT line_count FROM documents WHERE number = document)
                 THEN live_since END""",

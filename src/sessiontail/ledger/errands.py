@@ -8,9 +8,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from sessiontail.ledger.deliveries import ROW, Delivery, Errand
-
-_AFRESH = "failures = 0, retry_at = 0, reason = NULL"
+from sessiontail.ledger.deliveries import ADD_ROW, AFRESH, ROW, Delivery, Errand, Key
 
 
 class Redo(msgspec.Struct):
@@ -24,15 +22,15 @@ class Errands:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def erase(self, key: tuple[int, str, str]) -> None:
+    def erase(self, key: Key) -> None:
         self._request(key, "erase", "asked = 0, delivered = 0, live_since = NULL")
 
-    def redo(self, key: tuple[int, str, str], signs: Iterable[str]) -> None:
+    def redo(self, key: Key, signs: Iterable[str]) -> None:
         self._request(key, "redo", "delivered = 0")
         known = self.recall(key[0])
         self.remember(key[0], Redo({*known.ours, *signs}, known.foreign))
 
-    def relabel(self, key: tuple[int, str, str]) -> None:
+    def relabel(self, key: Key) -> None:
         """The other errands see to the labels themselves."""
         query = f"SELECT 1 FROM deliveries WHERE {ROW} AND errand != 'relabel'"
         if not self._db.execute(query, key).fetchone():
@@ -47,7 +45,7 @@ class Errands:
 
     def finish(self, delivery: Delivery) -> bool:
         """False if another errand was requested meanwhile, which then stays."""
-        query = f"UPDATE deliveries SET errand = NULL, {_AFRESH} WHERE {ROW} AND errand_number = ?"
+        query = f"UPDATE deliveries SET errand = NULL, {AFRESH} WHERE {ROW} AND errand_number = ?"
         return bool(self._db.execute(query, [*delivery.key, delivery.errand_number]).rowcount)
 
     def note_erased(self, delivery: Delivery) -> None:
@@ -68,8 +66,7 @@ class Errands:
     def discard(self, document: int) -> None:
         self._db.execute("DELETE FROM redos WHERE document = ?", [document])
 
-    def _request(self, key: tuple[int, str, str], errand: Errand, *changes: str) -> None:
-        query = "INSERT OR IGNORE INTO deliveries (document, server, bank) VALUES (?, ?, ?)"
-        self._db.execute(query, key)
-        every = ", ".join(["errand = ?, errand_number = errand_number + 1", _AFRESH, *changes])
+    def _request(self, key: Key, errand: Errand, *changes: str) -> None:
+        self._db.execute(ADD_ROW, key)
+        every = ", ".join(["errand = ?, errand_number = errand_number + 1", AFRESH, *changes])
         self._db.execute(f"UPDATE deliveries SET {every} WHERE {ROW}", [errand, *key])
