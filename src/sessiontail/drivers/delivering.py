@@ -8,6 +8,7 @@ from itertools import islice
 
 import structlog
 
+from sessiontail.drivers.progress import Advance
 from sessiontail.flusher.flusher import IN_FLIGHT, Flusher, connect
 from sessiontail.hindsight.errors import RefusedError, UnavailableError
 from sessiontail.ledger import Ledger
@@ -43,7 +44,7 @@ def deliver(
     ledger: Ledger,
     profile: Profile,
     documents: Sequence[Document],
-    advance: Callable[[int], None],
+    advance: Advance,
     *,
     wait: bool = True,
 ) -> Outcome:
@@ -60,7 +61,7 @@ def deliver(
 
 
 def await_errands(
-    ledger: Ledger, profile: Profile, documents: Sequence[Document], advance: Callable[[int], None]
+    ledger: Ledger, profile: Profile, documents: Sequence[Document], advance: Advance
 ) -> str | None:
     """Until these documents' errands are done or parked. Returns any trouble with the server."""
     by_number = {document.number: document for document in documents}
@@ -79,7 +80,7 @@ def _follow(
     ledger: Ledger,
     profile: Profile,
     want: Callable[[Profile, Flusher], _Wanted],
-    advance: Callable[[int], None],
+    advance: Advance,
     wait: bool,
 ) -> Outcome:
     """Settings that change on the way are followed, so that a new exclusion holds at once."""
@@ -115,7 +116,9 @@ class _Job:
             yield len(self._left)
             idle = True
             for _ in flusher.round(few, IN_FLIGHT if self._wait else math.inf):
-                answered_at, idle = answered_at if flusher.trouble else time.time(), False
+                idle = False
+                if not flusher.trouble:
+                    answered_at = time.time()
                 yield len(self._left)
             if flusher.hold_up and not has_warned:
                 log.warning("waiting", reason=flusher.hold_up)

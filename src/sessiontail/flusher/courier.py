@@ -1,7 +1,6 @@
 """One document's delivery: compare, write it down, send, poll, confirm."""
 
 import random
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,14 +27,12 @@ from sessiontail.settings.profile import Profile
 
 log = structlog.get_logger()
 
+_HOPELESS = 6  # failures that a rejection counts as, so that the next try is 17 minutes off or more
+
 
 class Courier:
     def __init__(
-        self,
-        ledger: Ledger,
-        profile: Profile,
-        client: Client,
-        clock: Callable[[], float] = time.time,
+        self, ledger: Ledger, profile: Profile, client: Client, clock: Callable[[], float]
     ) -> None:
         self._ledger, self._client, self._clock = ledger, client, clock
         self._appends = profile.settings.hindsight.appends
@@ -201,7 +198,7 @@ class Courier:
     def _fail(self, delivery: Delivery, reason: str, *, park: bool = False) -> None:
         name = self._ledger.documents.get(delivery.document).id
         log.warning("not retained yet; it stays queued", document=name, reason=reason)
-        failures = delivery.failures + (6 if park else 1)
+        failures = delivery.failures + (_HOPELESS if park else 1)
         retry_at = self._clock() + schedule.document_pause(failures, random.random())
         with self._ledger.transaction():
             self._ledger.deliveries.fail(delivery, reason, retry_at, park=park)

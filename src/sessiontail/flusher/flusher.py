@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing
 from itertools import islice
 
 import filelock
@@ -29,15 +29,10 @@ _LONGEST_TURN = 30  # seconds, after which those who wait for theirs say so
 _Step = tuple[Delivery, schedule.Due | None]  # what to send, or with None, to poll
 
 
-@contextmanager
-def connect(profile: Profile) -> Iterator[Client]:
+def connect(profile: Profile) -> AbstractContextManager[Client]:
     assert profile.server
-    redactor = redactor_for(profile)
-    client = Client(profile.server, profile.settings.hindsight.key, lambda s: redactor.clean(s))
-    try:
-        yield client
-    finally:
-        client.close()
+    key = profile.settings.hindsight.key
+    return closing(Client(profile.server, key, redactor_for(profile).clean))
 
 
 class Flusher:
@@ -103,6 +98,13 @@ class Flusher:
     def has_handed_over(self, delivery: Delivery) -> bool:
         return delivery.operation in self._courier.accepted and delivery.sent >= delivery.asked
 
+    def is_ours(self, delivery: Delivery) -> bool:
+        """A backfill that ran with another bank keeps its own queue."""
+        if delivery.errand == "erase":
+            return True
+        route = self._router.route(self._ledger.documents.get(delivery.document))
+        return route.destination in (None, delivery.bank) or delivery.live_since is not None
+
     def _plan(self, only: Collection[int] | None, most: float) -> list[_Step]:
         now = self._clock()
         flying = self._ledger.deliveries.in_flight(self._client.url, only)
@@ -143,13 +145,6 @@ class Flusher:
             self._courier.follow_up(delivery)
         del self._stumbled_on[delivery.document]
         self.trouble, self._outages = None, 0
-
-    def is_ours(self, delivery: Delivery) -> bool:
-        """A backfill that ran with another bank keeps its own queue."""
-        if delivery.errand == "erase":
-            return True
-        route = self._router.route(self._ledger.documents.get(delivery.document))
-        return route.destination in (None, delivery.bank) or delivery.live_since is not None
 
     def _can_spend(self, now: float) -> bool:
         return not self._ledger.spending.on(now).has_reached(self._flush.max_tokens_per_day)

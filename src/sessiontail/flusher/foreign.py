@@ -16,7 +16,7 @@ _TEAR = re.compile(r"://|\[REDACTED:")
 _IN_A_SCHEME = string.ascii_letters + "+"
 
 
-def signs(lines: Sequence[Line], moments: Iterable[tuple[int, str]]) -> set[str]:
+def signs(lines: Sequence[Line], moments: Iterable[tuple[int, str]] = ()) -> set[str]:
     """What gives away our lines, however they were filtered or redacted. It holds no text.
 
     That is their digests, also of what a tear would leave, and the times of our messages.

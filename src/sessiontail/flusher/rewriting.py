@@ -56,10 +56,8 @@ class Rewriter:
         """A replace skips the chunks that are the same, and a reprocess after it would pay for
         the others twice. So a document that differs at all is deleted first."""
         client, bank = self._client, delivery.bank
-        stored, ours = (
-            client.document(bank, document.id),
-            deliverable(self._ledger, self._router, client, bank, document),
-        )
+        stored = client.document(bank, document.id)
+        ours = deliverable(self._ledger, self._router, client, bank, document)
         if stored and stored.original_text is None:
             compare(ours, stored, delivery)  # refuses a version that we did not write
         redo = self._take_stock(delivery, document, stored)
@@ -83,7 +81,7 @@ class Rewriter:
     def _take_stock(self, delivery: Delivery, document: Document, stored: Stored | None) -> Redo:
         """Collects other machines' lines, also from the banks that the document leaves."""
         known = self._ledger.errands.recall(document.number)
-        ours = known.ours | signs(self._ledger.lines.of(document.number), ())
+        ours = known.ours | signs(self._ledger.lines.of(document.number))
         others = (self._client.document(d.bank, document.id) for d in self._other_banks(delivery))
         texts = (copy.original_text or "" for copy in (stored, *others) if copy)
         foreign = Counter[str]()

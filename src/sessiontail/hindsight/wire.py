@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+_RUNNING = ("pending", "processing")
+
 
 class Version(Struct):
     api_version: str
@@ -43,7 +45,7 @@ class Operation(Struct):
     def is_running(self) -> bool:
         # A cancelled operation's child goes on until it is done.
         statuses = (self.status, *(child.status for child in self.children))
-        return any(status in ("pending", "processing") for status in statuses)
+        return any(status in _RUNNING for status in statuses)
 
     @property
     def error(self) -> str:
@@ -63,7 +65,7 @@ class Task(Struct):
 
     @property
     def is_running(self) -> bool:
-        return self.status in ("pending", "processing")
+        return self.status in _RUNNING
 
     @property
     def moved_at(self) -> float:
@@ -98,7 +100,6 @@ class Stored(Listed):
 
 class Page(Struct):
     items: list[Listed]
-    total: int
 
 
 class Bank(Struct):

@@ -87,9 +87,10 @@ def plan_forgetting(profile: Profile, selection: Selection, progress: Progress) 
 def forget(profile: Profile, plan: Plan, for_good: bool, progress: Progress) -> list[Waiting]:
     """The choice comes first, so that nothing sends a session again once it is deleted."""
     with editing_choices(profile.invocation.choices_file) as choices:
-        for document, *_, keys in plan.doomed:
-            choice = Choice(purged=True) if for_good else choices.get(document.id, NO_CHOICE)
-            choices[document.id] = replace(choice, forgotten=True, keys=keys)
+        for doomed in plan.doomed:
+            id = doomed.document.id
+            choice = Choice(purged=True) if for_good else choices.get(id, NO_CHOICE)
+            choices[id] = replace(choice, forgotten=True, keys=doomed.keys)
     profile = load_profile(profile.invocation)
     with open_ledger(profile.state) as ledger:
         documents = enrolled(ledger, [each.document for each in plan.doomed])
@@ -105,9 +106,7 @@ def forget(profile: Profile, plan: Plan, for_good: bool, progress: Progress) -> 
                     ledger.errands.erase((document.number, *place))
             for (id, own, adopted), bank in redone:
                 if profile.server and (fork := ledger.documents.find(id)):
-                    ledger.errands.redo(
-                        (fork.number, profile.server, bank), signs(adopted + own, ())
-                    )
+                    ledger.errands.redo((fork.number, profile.server, bank), signs(adopted + own))
         if for_good and not purge(ledger, profile.choices):
             ledger.scrub()  # an earlier purge may have been stopped before this
         return run_errands(ledger, profile, _with_forks(ledger, plan), progress)

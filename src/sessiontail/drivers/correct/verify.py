@@ -1,9 +1,10 @@
 """The server's copies against the archive."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sessiontail.drivers.progress import Advance
 from sessiontail.drivers.standing import Standing
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.reconcile import IncomparableError, compare, text_hash
@@ -36,7 +37,7 @@ class Findings:
 
 
 def verify(
-    ledger: Ledger, profile: Profile, standings: Sequence[Standing], advance: Callable[[int], None]
+    ledger: Ledger, profile: Profile, standings: Sequence[Standing], advance: Advance
 ) -> Findings:
     """Only what was delivered can be missing: sending the rest is a backfill's job."""
     findings, router = Findings(), Router(profile, ledger.documents.find)

@@ -1,3 +1,5 @@
+"""The result of one check."""
+
 import re
 from typing import Literal, NamedTuple
 

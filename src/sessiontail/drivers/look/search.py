@@ -50,7 +50,8 @@ def _snippet(query: Query, text: str) -> tuple[str, list[tuple[int, int]]]:
 
     first = max((start for start, _ in spans), key=variety, default=0)
     start = max(0, min(first - _LEAD, len(text) - _SNIPPET_LENGTH))
-    start = text.find(" ", start, first) + 1 or start if start else 0
+    if start and (gap := text.find(" ", start, first)) > 0:
+        start = gap + 1
     end = start + _SNIPPET_LENGTH
     if end < len(text) and (gap := text.rfind(" ", end - _LEAD // 2, end)) > 0:
         end = gap

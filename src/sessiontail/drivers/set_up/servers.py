@@ -81,4 +81,4 @@ def _answers(url: str) -> bool:
 
 def _connect(url: str, key: str | None) -> AbstractContextManager[Client]:
     redactor = Redactor([], [], [key] if key else [])
-    return closing(Client(url, key, lambda text: redactor.clean(text)))
+    return closing(Client(url, key, redactor.clean))

@@ -15,7 +15,10 @@ def first_file(*files: Path) -> Path | None:
 
 
 class Tree:
-    """Keys are dotted. A value of the wrong type reads as absent, and counts as unread."""
+    """Keys are dotted. A value of the wrong type reads as absent, and counts as unread.
+
+    Read a key even where a variable beats it, or it is named as one that we do not know.
+    """
 
     def __init__(self, data: dict[str, Any]) -> None:
         self._data = data
