@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sessiontail.errors import BUG
+from sessiontail.flusher.titles import title_for
 from sessiontail.harnesses.registry import BUILT_IN, detect
 from sessiontail.ledger import Ledger, database
 from sessiontail.ledger.files import FileRow
@@ -15,8 +16,7 @@ from sessiontail.pipeline.batch import Batch, Parsed
 from sessiontail.pipeline.parsing import slices
 from sessiontail.pipeline.survey import Survey
 from sessiontail.policy import jsonl
-from sessiontail.policy.content import redactor_for
-from sessiontail.policy.item import retain_item, title_of
+from sessiontail.policy.item import retain_item
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Invocation, Profile
 from sessiontail.settings.schema import Settings
@@ -36,7 +36,6 @@ class Examiner:
         settings = [{}, {"content": _EVERYTHING, "bank": "{project}", "rules": _RULES}]
         invocation = Invocation({"HOME": str(Path(home))})
         self._profiles = [Profile(invocation, Settings.model_validate(each)) for each in settings]
-        self._redactor = redactor_for(self._profiles[0])
 
     def close(self):
         self._ledger.connection.close()
@@ -74,16 +73,9 @@ class Examiner:
         router = Router(profile, ledger.documents.find)
         for document in ledger.documents.all():
             if lines := ledger.lines.of(document.number):
-                route = router.route(document)
-                item = retain_item(
-                    document,
-                    [jsonl.encode(line) for line in lines],
-                    title=title_of(document, ledger.lines.opening(document.number)),
-                    append=False,
-                    route=route,
-                    settings=profile.settings,
-                    redactor=self._redactor,
-                )
+                route, title = router.route(document), title_for(ledger, document)
+                encoded = [jsonl.encode(line) for line in lines]
+                item = retain_item(profile, document, route, title, encoded, append=False)
                 _check_lines(item["content"], lines)
                 _check_envelope(item, route.bank)
 

@@ -10,10 +10,10 @@ import structlog
 from msgspec.structs import replace
 
 from sessiontail.flusher import schedule
-from sessiontail.flusher.items import item_for
 from sessiontail.flusher.portions import Portioner, UnaffordableError
 from sessiontail.flusher.reconcile import Comparison, IncomparableError, compare, shortfall
 from sessiontail.flusher.relatives import deliverable
+from sessiontail.flusher.titles import title_for
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.errors import RefusedError, RejectedError
 from sessiontail.hindsight.wire import Operation, Stored, Task
@@ -22,6 +22,7 @@ from sessiontail.ledger.deliveries import Delivery
 from sessiontail.model import Document, Line
 from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.policy import jsonl
+from sessiontail.policy.item import retain_item
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
 
@@ -111,7 +112,8 @@ class Courier:
             new, tokens = portion, jsonl.tokens([*again, *portion])
             upto = min(list(short.new)[len(new) :], default=upto)  # the first that has to wait
         lines = new if append else [*short.kept, *new]
-        item = item_for(self._ledger, self._profile, document, route, lines, append=append)
+        title = title_for(self._ledger, document)
+        item = retain_item(self._profile, document, route, title, lines, append)
         self._submit(delivery, item, upto, tokens)
         log.debug("sent", document=document.id, lines=len(new), mode=item["update_mode"])
 

@@ -2,15 +2,15 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import structlog
 
 from sessiontail.flusher.foreign import foreign_lines, merged, signs
-from sessiontail.flusher.items import item_for
 from sessiontail.flusher.reconcile import compare
 from sessiontail.flusher.relatives import deliverable
+from sessiontail.flusher.titles import title_for
 from sessiontail.hindsight.client import Client
 from sessiontail.hindsight.wire import Stored
 from sessiontail.ledger import Ledger
@@ -20,6 +20,7 @@ from sessiontail.model import Document
 from sessiontail.pipeline.surroundings import follow_wishes
 from sessiontail.policy import jsonl
 from sessiontail.policy.content import redactor_for
+from sessiontail.policy.item import retain_item
 from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
@@ -128,5 +129,6 @@ class Rewriter:
         rows = self._ledger.deliveries.of(delivery.document)
         return [row for row in rows if row.server == delivery.server and row.bank != delivery.bank]
 
-    def _item(self, document: Document, lines: Sequence[str]) -> dict[str, Any]:
-        return item_for(self._ledger, self._profile, document, self._router.route(document), lines)
+    def _item(self, document: Document, lines: list[str]) -> dict[str, Any]:
+        route, title = self._router.route(document), title_for(self._ledger, document)
+        return retain_item(self._profile, document, route, title, lines, append=False)

@@ -1,15 +1,13 @@
 """A document as the server's retain item."""
 
 import re
-from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
 from sessiontail.model import Document
-from sessiontail.policy.content import shorten
-from sessiontail.policy.redact import Redactor
+from sessiontail.policy.content import redactor_for, shorten
 from sessiontail.policy.routing import Route
-from sessiontail.settings.schema import Settings
+from sessiontail.settings.profile import Profile
 
 _LONGEST_TITLE = 100
 _LONGEST_TAG = 600  # characters; near 2,700 bytes the server's index fails
@@ -21,16 +19,10 @@ def title_of(document: Document, opening: str | None) -> str:
 
 
 def retain_item(
-    document: Document,
-    lines: Sequence[str],
-    *,
-    title: str,
-    append: bool,
-    route: Route,
-    settings: Settings,
-    redactor: Redactor,
+    profile: Profile, document: Document, route: Route, title: str, lines: list[str], append: bool
 ) -> dict[str, Any]:
     """Every field is there every time: the server clears those that a later write leaves out."""
+    redactor = redactor_for(profile)
     facts = {
         "harness": document.harness,
         "session": document.session_id,
@@ -45,7 +37,7 @@ def retain_item(
         for kind, value in facts.items()
         if value
     }
-    scopes = settings.observation_scopes
+    scopes = profile.settings.observation_scopes
     context = "\n".join(filter(None, [title, route.context])).replace("\0", " ")
     return {
         "document_id": document.id,

@@ -17,8 +17,8 @@ from sessiontail.drivers.retain.backlog import Backlog, Scope, gather
 from sessiontail.drivers.selection import Selection
 from sessiontail.flusher.flusher import connect
 from sessiontail.flusher.foreign import signs
-from sessiontail.flusher.items import title_for
 from sessiontail.flusher.predecessors import copies_by_peers
+from sessiontail.flusher.titles import title_for
 from sessiontail.hindsight.errors import ServerError
 from sessiontail.ledger import Ledger, open_ledger
 from sessiontail.model import Document

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sessiontail.drivers.standing import Standing
-from sessiontail.flusher.items import title_for
+from sessiontail.flusher.titles import title_for
 from sessiontail.ledger import Ledger
 from sessiontail.model import Document
 from sessiontail.pipeline.sources import Sources

@@ -12,7 +12,7 @@ from sessiontail.drivers.progress import Progress
 from sessiontail.drivers.reading import read_files
 from sessiontail.drivers.retain.inquiry import Inquiry
 from sessiontail.drivers.selection import Selection, within
-from sessiontail.flusher.items import item_for, title_for
+from sessiontail.flusher.titles import title_for
 from sessiontail.hindsight.client import Client
 from sessiontail.ledger import Ledger
 from sessiontail.ledger.files import Reported
@@ -20,6 +20,7 @@ from sessiontail.model import Document
 from sessiontail.pipeline.gains import Counted, Tally
 from sessiontail.pipeline.sources import Sources
 from sessiontail.policy import jsonl
+from sessiontail.policy.item import retain_item
 from sessiontail.policy.routing import Route, Router
 from sessiontail.settings.profile import Profile
 
@@ -139,7 +140,7 @@ def item_of(entry: Entry, ledger: Ledger, profile: Profile) -> dict[str, Any]:
     archived = ledger.lines.of(entry.document.number)
     permitted = Router(profile, ledger.documents.find).permitted(archived)
     lines = [jsonl.encode(line) for n, line in permitted.items() if n >= entry.known or not append]
-    return item_for(ledger, profile, entry.document, entry.route, lines, append=append)
+    return retain_item(profile, entry.document, entry.route, entry.title, lines, append)
 
 
 def _sort_out(
