@@ -63,7 +63,10 @@ def test_a_failed_start_points_to_the_logs(machine, manager):
     manager.refuse("restart")
     result = machine.run("service", "install")
     assert result.code == 1
-    assert "`journalctl --user --unit sessiontail.service` says why" in result.stderr
+    assert result.stderr == (
+        "The service did not start (systemctl: Refused by the test)."
+        " `journalctl --user --unit sessiontail.service` says why.\n"
+    )
     assert "not running; systemd says: inactive" in machine.run("service", "status").stdout
 
 

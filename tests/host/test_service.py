@@ -111,13 +111,13 @@ class TestEitherManager:
 
     def test_an_unreachable_manager_is_explained_and_leaves_no_file(self, home, manager):
         manager.refuse("ctl")
-        with pytest.raises(ServiceError, match=r"failed: Refused by the test\. This needs"):
+        with pytest.raises(ServiceError, match=r"^[\w ]+ answers? \(\w+: Refused by the test\)\. "):
             service.install(home, VARIABLES)
         assert files_in(home) == []
 
     def test_a_missing_manager_is_explained(self, home, monkeypatch):
         monkeypatch.setenv("PATH", str(home))
-        with pytest.raises(ServiceError, match=r"No such file or directory\. This needs"):
+        with pytest.raises(ServiceError, match=r"^[\w ]+ answers? \(\w+: No such file"):
             service.install(home, VARIABLES)
 
     def test_a_file_that_cannot_be_written_is_named(self, home):

@@ -71,6 +71,6 @@ class Launchd:
         return None
 
     def _describe(self) -> str:
-        advice = "This needs you to be logged in at the Mac's desktop."
+        failure = "launchd does not answer ({cause}). Log in at the Mac's desktop first."
         allow = (0, _NO_SUCH_SERVICE)
-        return control("launchctl", "print", self._target, advice=advice, allow=allow)
+        return control("launchctl", "print", self._target, failure=failure, allow=allow)

@@ -1,6 +1,5 @@
 """What systemd and launchd have in common."""
 
-import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,8 +48,11 @@ class Manager(Protocol):
         """None where that is not known, or not the user's choice."""
 
 
-def control(*command: str, advice: str = "", allow: Sequence[int] = (0,)) -> str:
-    """Run one of the manager's own tools, and return what it prints."""
+def control(*command: str, failure: str = "", allow: Sequence[int] = (0,)) -> str:
+    """Run one of the manager's own tools, and return what it prints.
+
+    `failure` is the error to give, with `{cause}` for the tool's own words.
+    """
     try:
         done = subprocess.run(
             command,
@@ -67,4 +69,5 @@ def control(*command: str, advice: str = "", allow: Sequence[int] = (0,)) -> str
         if done.returncode in allow:
             return done.stdout
         cause = " ".join(done.stderr.split()).rstrip(".") or f"exit code {done.returncode}"
-    raise ServiceError(f"`{shlex.join(command)}` failed: {cause}. {advice}".strip())
+    message = failure or "The service manager reports an error ({cause})."
+    raise ServiceError(message.format(cause=f"{command[0]}: {cause}"))

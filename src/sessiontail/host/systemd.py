@@ -46,15 +46,17 @@ SystemCallErrorNumber=EPERM
 [Install]
 WantedBy=default.target
 """
+_LOGS = f"journalctl --user --unit {UNIT}"
+_NO_START = f"The service did not start ({{cause}}). `{_LOGS}` says why."
 _NO_MANAGER = (
-    "This needs a systemd user manager, which containers and `su` shells lack. "
+    "No systemd user manager answers ({cause}). Containers and `su` shells have none. "
     "Log in directly, or run `sessiontail watch` under another supervisor."
 )
 
 
 class Systemd:
     name = "systemd"
-    logs = f"journalctl --user --unit {UNIT}"
+    logs = _LOGS
 
     def __init__(self, home: Path) -> None:
         # Not under the shell's XDG_CONFIG_HOME, of which the manager may know nothing.
@@ -71,7 +73,7 @@ class Systemd:
         # Given a path, `enable` links the unit into a manager that looks in other folders.
         _systemctl("enable", str(self.definition))
         _systemctl("daemon-reload")
-        _systemctl("restart", UNIT, advice=f"`{self.logs}` says why.")
+        _systemctl("restart", UNIT, failure=_NO_START)
 
     def stop(self) -> None:
         if self.definition.exists():
@@ -83,7 +85,7 @@ class Systemd:
 
     def job(self) -> Job:
         shown = _systemctl(
-            "show", UNIT, "--property=ActiveState,SubState,MainPID", advice=_NO_MANAGER
+            "show", UNIT, "--property=ActiveState,SubState,MainPID", failure=_NO_MANAGER
         )
         facts = dict(re.findall(r"^(\w+)=(.*)", shown, re.MULTILINE))
         return Job(
@@ -100,8 +102,8 @@ class Systemd:
         return linger.strip() == "Linger=yes"
 
 
-def _systemctl(*args: str, advice: str = "") -> str:
-    return control("systemctl", "--user", *args, advice=advice)
+def _systemctl(*args: str, failure: str = "") -> str:
+    return control("systemctl", "--user", *args, failure=failure)
 
 
 def _command_line(command: Sequence[str]) -> str:
