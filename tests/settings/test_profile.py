@@ -2,6 +2,7 @@ import pytest
 
 from sessiontail.errors import SettingsError
 from sessiontail.settings import profile as profiles
+from sessiontail.settings.choices import read_choices
 from sessiontail.settings.profile import Invocation, load_profile, reload_profile
 
 
@@ -74,6 +75,21 @@ def test_a_file_that_may_hold_exclusions_cannot_just_be_missing(machine, tmp_pat
     machine.config.symlink_to(tmp_path / "unmounted")
     with pytest.raises(SettingsError, match="No such file"):
         load(machine)
+
+
+@pytest.mark.parametrize("read", [load, lambda machine: read_choices(machine.config)])
+def test_a_file_that_is_out_of_reach_does_not_count_as_absent(machine, read):
+    folder = machine.config.parent
+    folder.parent.mkdir()
+    folder.symlink_to(folder)  # a mode of 000 would not stop root
+    with pytest.raises(SettingsError, match="Check the path and its mode"):
+        read(machine)
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(machine):
+    with pytest.raises(SettingsError, match=r"/~no-such-user/a\.json5: No such file"):
+        load(machine, SESSIONTAIL_CONFIG="~no-such-user/a.json5")
+    assert load(machine, SESSIONTAIL_STATE_DIR="~no-such-user").state.name == "~no-such-user"
 
 
 def test_a_change_is_reloaded_and_a_vanished_file_is_not(machine, monkeypatch):

@@ -7,11 +7,11 @@ other settings than the commands do, and keep a second ledger.
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from sessiontail.errors import SettingsError
 from sessiontail.harnesses.adapter import Adapter
-from sessiontail.settings.profile import Invocation
+from sessiontail.settings import paths
+from sessiontail.settings.profile import VARIABLES, Invocation
 
 _CARRIED = re.compile(
     r"HOME|XDG_\w+_HOME|SESSIONTAIL_\w+|HINDSIGHT_\w+"
@@ -24,10 +24,7 @@ _PINNED = (
     "XDG_STATE_HOME",
     "SESSIONTAIL_CONFIG",
     "SESSIONTAIL_STATE_DIR",
-    "SESSIONTAIL_BANK",
-    "HINDSIGHT_API_URL",
-    "HINDSIGHT_API_KEY",
-    "HINDSIGHT_API_TOKEN",
+    *VARIABLES,
 )
 _PATHS = ("SESSIONTAIL_CONFIG", "SESSIONTAIL_STATE_DIR", "SSL_CERT_FILE")
 
@@ -52,7 +49,7 @@ def capture(invocation: Invocation, adapters: Iterable[Adapter]) -> dict[str, st
     variables = {name: env.get(name, "") for name in sorted(names)}
     for name in _PATHS:
         if variables.get(name):
-            variables[name] = str(Path(variables[name]).expanduser().absolute())
+            variables[name] = str(paths.absolute(variables[name]))
     return variables
 
 

@@ -12,6 +12,7 @@ import filelock
 import msgspec
 
 from sessiontail.errors import SessiontailError, SettingsError
+from sessiontail.settings.paths import is_absent
 from sessiontail.settings.private import write_private
 
 CHOICES_FILE = "choices.json"
@@ -50,7 +51,7 @@ class _File(_Versioned, forbid_unknown_fields=True):
 
 def read_choices(path: Path) -> dict[str, Choice]:
     """A file that cannot be read stops everything: it may say what must not be sent."""
-    if not path.is_symlink() and not path.exists():
+    if is_absent(path):
         return {}
     try:
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)

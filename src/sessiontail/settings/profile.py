@@ -13,6 +13,13 @@ from sessiontail.settings.choices import CHOICES_FILE, Choices, read_choices
 from sessiontail.settings.files import read_json5, validate
 from sessiontail.settings.schema import Settings
 
+# The key that each one sets, the weakest first.
+VARIABLES = {
+    "HINDSIGHT_API_URL": "hindsight.url",
+    "HINDSIGHT_API_TOKEN": "hindsight.apiKey",
+    "HINDSIGHT_API_KEY": "hindsight.apiKey",
+    "SESSIONTAIL_BANK": "bank",
+}
 _SETTLE_SECONDS = 0.3
 
 Stamp = Mapping[Path, tuple[int, ...]]  # of each file that exists
@@ -28,7 +35,7 @@ class Invocation(NamedTuple):
     @property
     def chosen_file(self) -> Path | None:
         chosen = self.config or self.env.get("SESSIONTAIL_CONFIG")
-        return Path(chosen).expanduser().absolute() if chosen else None
+        return paths.absolute(chosen) if chosen else None
 
     @property
     def config_file(self) -> Path:
@@ -89,7 +96,7 @@ class Profile:
 def load_profile(invocation: Invocation) -> Profile:
     file, stamp = invocation.config_file, invocation.stamp()
     # A file that the user named has to be there: without it, its exclusions would not hold.
-    data = read_json5(file) if invocation.chosen_file or file.is_symlink() or file.exists() else {}
+    data = {} if not invocation.chosen_file and paths.is_absent(file) else read_json5(file)
     settings = validate(Settings, data, file)
     for key, value, origin in overrides(invocation):
         section, _, name = key.rpartition(".")
@@ -113,12 +120,7 @@ def reload_profile(profile: Profile) -> Profile:
 
 def overrides(invocation: Invocation) -> Iterator[Override]:
     """What beats the file, the weakest first."""
-    for variable, key in (
-        ("HINDSIGHT_API_URL", "hindsight.url"),
-        ("HINDSIGHT_API_TOKEN", "hindsight.apiKey"),
-        ("HINDSIGHT_API_KEY", "hindsight.apiKey"),
-        ("SESSIONTAIL_BANK", "bank"),
-    ):
+    for variable, key in VARIABLES.items():
         if value := invocation.env.get(variable):
             yield Override(key, value, variable)
     if invocation.bank is not None:

@@ -51,7 +51,7 @@ def render(server: Server | None, settings: Mapping[str, Any]) -> str:
 def write(file: Path, text: str) -> Path | None:
     """Gives the copy that it kept of an older file."""
     backup = None
-    if file.is_file():
+    if os.path.isfile(file):
         copies = (file.with_name(f"{file.name}.old-{n}") for n in itertools.count(1))
         backup = next(copy for copy in copies if not os.path.lexists(copy))
         try:

@@ -11,8 +11,8 @@ from sessiontail.cli.wizard.server import settle_server
 from sessiontail.drivers.heartbeat import listen
 from sessiontail.errors import SettingsError
 from sessiontail.peers.settings.peer import Peer, Places
-from sessiontail.settings import starter
-from sessiontail.settings.profile import Invocation
+from sessiontail.settings import paths, starter
+from sessiontail.settings.profile import VARIABLES, Invocation
 from sessiontail.settings.schema import Settings
 
 LAYOUTS = {
@@ -21,13 +21,11 @@ LAYOUTS = {
     "opt-in": "One bank, and only for the folders that you list",
 }
 
-_KEY_VARIABLES = ("HINDSIGHT_API_KEY", "HINDSIGHT_API_TOKEN")
-
 
 def keeps_settings(invocation: Invocation, answers: Answers) -> bool:
     """Neither `--yes` nor the lack of a terminal replaces a file: it may hold exclusions."""
     file = invocation.config_file
-    if not os.path.lexists(file) or answers.overwrite:
+    if paths.is_absent(file) or answers.overwrite:
         return False
     if answers.overwrite is None and answers.asks:
         note(f"There are settings in {file}.")
@@ -70,7 +68,7 @@ def write_settings(
         )
     elif server.key and server.key_variable:
         note(f"The key is not in that file: it comes from {server.key_variable}.")
-        if server.key_variable not in _KEY_VARIABLES:
+        if server.key_variable not in VARIABLES:
             say("Add this to your shell's start-up file:")
             say(f'  export HINDSIGHT_API_KEY="${server.key_variable}"')
             env["HINDSIGHT_API_KEY"] = server.key
@@ -83,7 +81,8 @@ def _import(answers: Answers, peers: Sequence[Peer | SettingsError]) -> Peer | N
     offered = []
     for found in peers:
         if isinstance(found, Peer):
-            offered += [found] if answers.import_from in (None, found.name) else []
+            if answers.import_from in (None, found.name):
+                offered.append(found)
         elif answers.asks or answers.import_from:
             note(f"Cannot import from {found}")
         else:
