@@ -1,8 +1,9 @@
 """A harness that the setting `formats` describes: one JSON object a line, at most one message."""
 
+import codecs
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ def _text(value: object) -> str | None:
 
 
 # What each expression is good for. Any other value counts as none.
-_USABLE: dict[str, Any] = {
+_USABLE: dict[str, Callable[[object], object]] = {
     "role": lambda value: value if value in ("user", "assistant") else None,
     "text": _text,
     **dict.fromkeys(("session", "cwd", "parent", "agent", "id"), _name),
@@ -66,7 +67,7 @@ class Description:
         if self.format.sidecar:
             path = os.path.normpath(file.path.parent / self.format.sidecar)
             try:
-                data = file.sidecar(PurePath(path)).removeprefix(b"\xef\xbb\xbf")
+                data = file.sidecar(PurePath(path)).removeprefix(codecs.BOM_UTF8)
                 fields["_sidecar"] = msgspec.json.decode(data)
             except MALFORMED:
                 return None

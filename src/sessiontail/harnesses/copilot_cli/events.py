@@ -7,12 +7,12 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from sessiontail.harnesses.decode import if_fits
 from sessiontail.model import Part
 
 _NOTICE_TAGS = ("<system_reminder>", "<system_notification>")
 _ANSWER = re.compile(r"User (?:responded|selected): (.*)", re.S)
 _REFUSAL = re.compile(r"The user rejected this tool call\. User feedback: (.*)", re.S)
-
 
 T = TypeVar("T")
 
@@ -123,10 +123,8 @@ _output = msgspec.json.Decoder(_Output | None)
 def call(tool: str, arguments: object) -> Part:
     """Some models' arguments are stored as JSON in a string, and a patch as plain text."""
     if isinstance(arguments, str) and arguments.startswith("{"):
-        try:
-            return Part("tool_call", tool=tool, arguments=msgspec.json.decode(arguments))
-        except msgspec.DecodeError:
-            pass
+        decoded = if_fits(arguments, dict)
+        arguments = arguments if decoded is None else decoded
     return Part("tool_call", tool=tool, arguments=arguments)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from sessiontail.harnesses.decode import as_text
+from sessiontail.harnesses.decode import as_text, if_fits
 from sessiontail.harnesses.gemini_cli.parts import (
     ATTACHMENTS,
     SUMMARY_REPLY,
@@ -170,7 +170,5 @@ class _Answers(Struct):
 def _answer(output: str) -> str:
     if feedback := _PLAN_FEEDBACK.match(output):
         return feedback[1]
-    try:
-        return "\n".join(msgspec.json.decode(output, type=_Answers).answers.values())
-    except msgspec.DecodeError:  # the question was dismissed
-        return ""
+    given = if_fits(output, _Answers)  # nothing, if the question was dismissed
+    return "\n".join(given.answers.values()) if given else ""
