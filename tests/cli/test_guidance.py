@@ -1,6 +1,8 @@
 """What a newcomer is told after a slip, and while waiting."""
 
 import logging
+import shlex
+import shutil
 import sys
 from contextlib import nullcontext
 
@@ -40,7 +42,36 @@ def test_a_dead_end_names_the_next_step(machine, session):
     machine.run("backfill")
     assert "has sessions of pi." in machine.run("sessions", "--harness", "pie").stderr
     machine.run("forget", "--session", session.id, "--yes")
-    assert f"restore --session {session.id}" in machine.run("show", session.id).stderr
+    assert f"restore --session pi:{session.id}" in machine.run("show", session.id).stderr
+
+
+def test_listed_ids_and_printed_commands_work_as_they_are(machine):
+    for shop in ("north shop", "south shop"):
+        (notes := machine.home / shop / ".agents/memory").mkdir(parents=True)
+        for name in ("user-profile", "testing", shop[:5] + "-billing"):
+            (notes / f"{name}.md").write_text(f"About {name}.")
+    sources = [{"path": "~/*/.agents/memory", "format": "notes"}]
+    machine.configure(sources=sources)
+    previewed = [row.split("  ")[0] for row in machine.run("preview").stdout.splitlines()[1:7]]
+    machine.run("backfill")
+    listed = [row.split("  ")[0] for row in machine.run("sessions").stdout.splitlines()[1:]]
+    assert sorted(previewed) == sorted(listed)
+    assert len({machine.json("show", name)["document_id"] for name in listed}) == 6
+
+    shutil.rmtree(machine.state)
+    machine.configure(sources=sources, rules=[{"match": {}, "retain": False}])
+    machine.run("backfill")
+    hint = machine.run("mark", "--session", "north shop:testing", "--retain").stdout
+    assert machine.json(*shlex.split(hint.split("`")[1])[1:])["archived"] == 1
+
+
+def test_forget_lists_the_local_day(machine, session):
+    machine.run("backfill")
+    for zone in ("EAST-14", "WEST+12"):  # they never share a day
+        listed = machine.start("sessions", TZ=zone).finish().stdout
+        day = listed.splitlines()[1].split()[1]
+        asked = machine.start("forget", "--harness", "pi", TZ=zone).finish().stderr
+        assert f" · {day} · " in asked
 
 
 def test_the_bar_fills_though_some_bytes_need_no_reading(machine, session, monkeypatch):

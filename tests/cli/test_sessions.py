@@ -1,9 +1,11 @@
 """`sessions` and `show`."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from rig.sessions import PiSession
+from sessiontail.cli import main
 
 PRIVATE = [{"match": {"cwd": "/home/dev/private/**"}, "retain": False}]
 
@@ -60,6 +62,20 @@ def test_show_gives_back_a_long_message_whole_after_its_file_is_gone(machine):
     assert "Resume" not in shown
     lines = machine.json("show", session.id)["lines"]
     assert "".join(line["content"] for line in lines if line["role"] == "user") == long
+
+
+def test_show_wraps_prose_in_a_terminal_but_no_code_or_table(machine, capsys, monkeypatch):
+    session, long = PiSession(machine.home), "word " * 11 + "end"
+    kept = f"````\n```\n{long}\n```\n````\n    {long}\n| {long} |"
+    session.append(session.say("user", f"{kept}\n{long}"))
+    machine.run("backfill")
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+
+    main.main(["show", session.id], standalone_mode=False)
+
+    shown = capsys.readouterr().out
+    assert shown.endswith(f"\n\n{kept}\n{'word ' * 7}word\nword word word end\n")
 
 
 def test_show_says_why_it_has_nothing(machine):

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
+from sessiontail import timestamps
 from sessiontail.cli.handles import short_id
 from sessiontail.cli.output import inert
 from sessiontail.errors import SessiontailError
@@ -39,7 +40,8 @@ def sessions(context: click.Context, _: click.Parameter, start: str) -> list[Com
     for document in _documents(context):
         ids = short_id(document.id), document.id.rpartition(":")[2]
         if value := next((id for id in ids if id.startswith(start) and _is_plain(id)), None):
-            about = f"{document.harness} {document.project or ''} {(document.last_at or '')[:10]}"
+            day = timestamps.local(document.last_at)[:10]
+            about = f"{document.harness} {document.project or ''} {day}"
             items[value] = CompletionItem(value, help=inert(" ".join(about.split())))
         if len(items) == _MOST_SESSIONS:
             break

@@ -29,7 +29,7 @@ def inert(text: str) -> str:
 
 
 def say(text: str = "", *, bold: bool = False, err: bool = False) -> None:
-    _echo(strong(text) if bold else inert(text), err)
+    _echo(_strong(text) if bold else inert(text), err)
 
 
 def headline(text: str, *, bold: bool = False) -> None:
@@ -43,7 +43,7 @@ def paragraph(text: str, *, indent: int = 0, marks: Sequence[tuple[int, int]] = 
     marked = {index for start, end in marks for index in range(start, end)}
     for line in _wrapped(text, _columns() - indent):
         runs = groupby(line, marked.__contains__)
-        shown = ((strong if bold else inert)("".join(text[i] for i in run)) for bold, run in runs)
+        shown = ((_strong if bold else inert)("".join(text[i] for i in run)) for bold, run in runs)
         _echo(" " * indent + "".join(shown))
 
 
@@ -60,11 +60,6 @@ def prose(text: str, label: str = "", *, err: bool = False) -> None:
     for given in text.split("\n"):
         lines += _at_spaces(given, label) if wraps and given[:1].strip() else [given]
     say(_beside(label, lines), err=err)
-
-
-def strong(text: str) -> str:
-    """Inert and bold, for `click.echo`, which drops the style in a pipe."""
-    return inert(text) if os.environ.get("NO_COLOR") else click.style(inert(text), bold=True)
 
 
 def complain(text: str) -> None:
@@ -126,6 +121,11 @@ def confirm(question: str, yes: bool) -> None:
         raise SettingsError(f"{question} There is no terminal to ask in: add --yes to agree.")
     if not click.confirm(inert(question), err=True):
         raise SessiontailError("Not done, as you said no.")
+
+
+def _strong(text: str) -> str:
+    """Inert and bold, for `click.echo`, which drops the style in a pipe."""
+    return inert(text) if os.environ.get("NO_COLOR") else click.style(inert(text), bold=True)
 
 
 def _echo(text: str, err: bool = False) -> None:

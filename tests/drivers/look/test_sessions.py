@@ -45,3 +45,8 @@ def test_each_handle_is_part_of_its_own_id_alone():
     names = handles(ids)
     assert names[ids[0]] == "23456789"
     assert [[id for id in ids if name in id] for name in names.values()] == [[id] for id in ids]
+
+
+def test_no_handle_looks_like_a_flag():
+    names = handles(["notes:shop:user-profile", "notes:my-billing:user-profile", "pi:my-session"])
+    assert [*names.values()] == ["shop:user-profile", "billing:user-profile", "pi:my-session"]

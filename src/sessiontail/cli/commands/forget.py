@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 import click
 
+from sessiontail import timestamps
 from sessiontail.cli import options, queued
 from sessiontail.cli.handles import short_id
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
@@ -52,7 +53,8 @@ def command(profile: Profile, selection: Selection, purge: bool, yes: bool, as_j
 def _show(plan: Plan) -> None:
     doomed = plan.doomed
     for document, title, *_ in doomed[:_MOST_LISTED]:
-        about = short_id(document.id), (document.last_at or "")[:10], document.project, title
+        day = timestamps.local(document.last_at)[:10]
+        about = short_id(document.id), day, document.project, title
         complain("  " + shorten(" · ".join(filter(None, about)), _WIDTH))
     if len(doomed) > _MOST_LISTED:
         complain(f"  and {len(doomed) - _MOST_LISTED:,} more")

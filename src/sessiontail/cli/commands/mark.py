@@ -1,7 +1,7 @@
 import click
 
 from sessiontail.cli import completion, options, queued
-from sessiontail.cli.handles import short_id
+from sessiontail.cli.handles import session_option
 from sessiontail.cli.output import progress, say, say_json
 from sessiontail.drivers.correct.mark import Marked, Marks, mark
 from sessiontail.settings.profile import Profile
@@ -83,7 +83,7 @@ def command(
 
 
 def _say_effect(marked: Marked, marks: Marks, appends: bool) -> None:
-    session = f"--session {short_id(marked.document.id)}"
+    session = session_option(marked.document.id)
     if marked.held:
         say(f"It is held back: {marked.held}.")
         if marked.was_sent:

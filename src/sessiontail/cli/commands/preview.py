@@ -1,10 +1,9 @@
-import textwrap
 from pathlib import Path
 
 import click
 
 from sessiontail.cli import options, reports
-from sessiontail.cli.handles import short_id
+from sessiontail.cli.handles import handles
 from sessiontail.cli.output import complain, progress, prose, say, say_json, table
 from sessiontail.drivers.retain.backlog import Backlog, Entry, Scope, gather, item_of
 from sessiontail.drivers.selection import Selection
@@ -49,12 +48,10 @@ def preview(profile: Profile, scope: Scope, as_json: bool) -> None:
         else:
             _say_backlog(backlog, ledger, profile, scope)
     if profile.settings.formats:
-        from sessiontail.drivers.retain.format_check import (
-            check_formats,  # JMESPath is slow to import
-        )
+        from sessiontail.drivers.retain.format_check import check_formats  # slow to import
 
         for key, detail in check_formats(profile, scope.sources):
-            complain(textwrap.fill(f"{key} {detail}.", 80, subsequent_indent="  "))
+            complain(f"{key} {detail}.")
     reports.require_named_files_read(backlog, scope.sources)
 
 
@@ -68,24 +65,19 @@ def _say_backlog(backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scop
         for entry in entries:
             _say_lines(entry, ledger)
     if entries:
-        table(
-            ["SESSION", "PROJECT", "TITLE", "BANK", "NEW", "TOKENS"],
-            [
-                [
-                    short_id(e.document.id),
-                    e.document.project or "",
-                    e.title,
-                    e.route.bank,
-                    e.new,
-                    e.tokens,
-                ]
-                for e in entries
-            ],
-        )
+        _say_table(entries, handles(ledger.documents.ids()))
     say(f"\n{reports.size_of(backlog)}" if entries else "Nothing new to retain.")
     reports.say_left_out(backlog)
     if not profile.server:
         prose(f"\nNo server is named, so a backfill fills the local archive.\n{reports.NO_SERVER}.")
+
+
+def _say_table(entries: list[Entry], names: dict[str, str]) -> None:
+    rows = [
+        (names[e.document.id], e.document.project or "", e.title, e.route.bank, e.new, e.tokens)
+        for e in entries
+    ]
+    table(["SESSION", "PROJECT", "TITLE", "BANK", "NEW", "TOKENS"], rows, uncut=[0])
 
 
 def _say_lines(entry: Entry, ledger: Ledger) -> None:

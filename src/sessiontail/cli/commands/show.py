@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -5,7 +6,8 @@ import click
 
 from sessiontail import timestamps
 from sessiontail.cli import completion, options, reports
-from sessiontail.cli.output import say, say_json
+from sessiontail.cli.handles import session_option
+from sessiontail.cli.output import prose, say, say_json
 from sessiontail.drivers.look.sessions import Describer
 from sessiontail.drivers.look.show import markdown
 from sessiontail.drivers.selection import find_session
@@ -13,6 +15,8 @@ from sessiontail.drivers.standing import standings
 from sessiontail.errors import SessiontailError
 from sessiontail.ledger import open_ledger
 from sessiontail.settings.profile import Profile
+
+_FENCE = re.compile(" *(`{3,}|~{3,})")
 
 
 @click.command("show")
@@ -33,7 +37,8 @@ def command(profile: Profile, id: str, as_json: bool) -> None:
         standing = next(standings(ledger, profile, [document]), None)
         if standing and standing.route.forgotten:
             raise SessiontailError(
-                f"{document.id} is forgotten.\n`sessiontail restore --session {id}` brings it back."
+                f"{document.id} is forgotten. This brings it back:\n"
+                f"  sessiontail restore {session_option(document.id)}"
             )
         if not standing or not document.line_count:
             why = standing.reason if standing else "it has no messages of its own"
@@ -50,7 +55,20 @@ def command(profile: Profile, id: str, as_json: bool) -> None:
         if value:
             say(f"- {label}: {_one_line(value)}")
     for block in markdown(lines):
-        say(f"\n{block}")
+        say()
+        _say_block(block)
+
+
+def _say_block(block: str) -> None:
+    """Wrapped in a terminal, but for code and tables."""
+    fence = ""
+    for line in block.split("\n"):
+        (say if fence or line.startswith("|") else prose)(line)
+        if found := _FENCE.match(line):
+            if not fence:
+                fence = found[1]
+            elif found[1].startswith(fence):
+                fence = ""
 
 
 def _facts(session: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
