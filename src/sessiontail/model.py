@@ -159,3 +159,8 @@ def document_id(harness: str, session_id: str, agent_id: str | None = None) -> s
         return id
     digest = sha256(id.encode(errors="surrogatepass")).hexdigest()[:16]
     return f"{''.join(filter(str.isprintable, id[:80]))}-{digest}"
+
+
+def short_id(document_id: str) -> str:
+    """What lists show: the end, since ids may start with a clock."""
+    return document_id.rpartition(":")[2][-8:]

@@ -105,3 +105,17 @@ def test_a_log_line_is_wrapped_only_in_a_terminal(terminal, lines, capsys, monke
     configure_logs(logging.INFO)
     structlog.get_logger().info("retained", document="d" * 40, bank="b" * 40)
     assert len(capsys.readouterr().err.splitlines()) == lines
+
+
+def test_a_listed_id_is_found_though_another_id_holds_it(machine):
+    (notes := machine.home / "shop/.agents/memory").mkdir(parents=True)
+    for name in ("testing", "testing-policy"):
+        (notes / f"{name}.md").write_text(f"About {name}.")
+    machine.configure(sources=[{"path": str(notes), "format": "notes"}])
+    machine.run("backfill")
+    assert machine.json("show", "testing")["document_id"].endswith(":testing")
+
+
+def test_a_source_in_an_unknown_users_home_is_only_missing(machine, session):
+    machine.configure(sources=[{"path": "~no-such-user/sessions"}])
+    assert machine.json("backfill")["files"] == 1

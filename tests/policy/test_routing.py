@@ -158,7 +158,7 @@ REQUIRED = {"match": EVERY, "requireContext": True}
 
 class TestRequireContext:
     def test_it_holds_a_session_and_says_what_to_do(self):
-        assert "mark --context" in route(session(), REQUIRED).held
+        assert "mark --session ID --context" in route(session(), REQUIRED).held
         assert route(session(), REQUIRED, marks={"pi:main": Choice(retain=True)}).held
 
     def test_a_mark_frees_the_session_and_its_subagents(self):

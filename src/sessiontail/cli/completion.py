@@ -9,11 +9,10 @@ import click
 from click.shell_completion import CompletionItem
 
 from sessiontail import timestamps
-from sessiontail.cli.handles import short_id
 from sessiontail.cli.output import inert
 from sessiontail.errors import SessiontailError
 from sessiontail.ledger import open_ledger
-from sessiontail.model import Document
+from sessiontail.model import Document, short_id
 from sessiontail.settings.profile import Invocation, load_profile
 
 _MOST_SESSIONS = 50

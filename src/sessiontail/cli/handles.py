@@ -4,10 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
-
-def short_id(document_id: str) -> str:
-    """From the end, since ids may start with a clock."""
-    return document_id.rpartition(":")[2][-8:]
+from sessiontail.model import short_id
 
 
 def handles(document_ids: Iterable[str]) -> dict[str, str]:

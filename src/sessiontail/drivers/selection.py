@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sessiontail.errors import SettingsError
 from sessiontail.ledger import Ledger
-from sessiontail.model import Document
+from sessiontail.model import Document, short_id
 from sessiontail.watch.sweep import Root
 
 _MOST_CANDIDATES = 5
@@ -47,9 +47,10 @@ def within(ledger: Ledger, roots: Sequence[Root], documents: Iterable[Document])
 
 
 def find_session(ledger: Ledger, text: str) -> Document:
-    """The session that has `text` as its id, or as a part that no other id has."""
+    """The session with `text` as its id, as its short id, or as a part that no other id has."""
     found = ledger.documents.with_id_holding(text)
     exact = [d for d in found if text in (d.id, d.id.partition(":")[2])]
+    exact = exact or [d for d in found if text == short_id(d.id)]
     ids = {document.id for document in found}
     # A subagent's id may start with its parent's.
     found = exact or [d for d in found if d.id.rpartition(":")[0] not in ids]

@@ -40,7 +40,7 @@ class Sources:
         config_file = self._profile.invocation.config_file
         for n, source in enumerate(self._profile.settings.sources):
             self._check(source.format, f"{config_file}: sources[{n}].format")
-            path = config_file.parent / Path(source.path).expanduser()
+            path = config_file.parent / os.path.expanduser(source.path)
             if is_glob(source.path) and not os.path.exists(path):
                 for glob in self._globs(f"{source.path}/**"):
                     yield from self._roots_at(glob.folder, source.format, glob.pattern)

@@ -90,6 +90,8 @@ def test_what_was_adopted_before_an_exclusion_is_not_sent(machine, server, famil
     assert machine.run("backfill").code == 2  # archived, with no leave to send
     machine.configure(rules=[{"match": {"session": parent.id}, "retain": False}])
     assert [said_in(item["content"]) for item in machine.json_lines("preview")] == [fork.said]
+    shown = machine.run("preview").stdout
+    assert [said for said in parent.said + fork.said if said[1] in shown] == fork.said
     assert machine.json("backfill", "--yes")["messages"] == 2
     for command in (["resend"], ["verify", "--repair"]):
         server.banks.clear()

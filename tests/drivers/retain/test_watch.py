@@ -101,14 +101,14 @@ def test_it_feeds_the_watchdog_and_says_when_it_stops(machine):
 
 
 def test_it_starts_afresh_once_after_a_large_backlog_and_misses_nothing(machine):
-    for number in range(500):
-        speak(machine, f"old {number}")
+    old = speak(machine, "old")
+    old.append(*(old.turn() for _ in range(1000)))
     process = machine.watch()
     wait_until(lambda: "afresh" in process.log())
 
     speak(machine, "meanwhile")
 
-    assert wait_until(lambda: machine.json("status")["sessions"] == {"pi": 501})
+    assert wait_until(lambda: machine.json("status")["sessions"] == {"pi": 2})
     assert machine.json("status")["service"]["pid"] == process.pid
     result = process.stop()
     assert (result.code, result.stderr.count("afresh")) == (0, 1)

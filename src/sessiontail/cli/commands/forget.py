@@ -4,12 +4,12 @@ import click
 
 from sessiontail import timestamps
 from sessiontail.cli import options, queued
-from sessiontail.cli.handles import short_id
 from sessiontail.cli.output import complain, confirm, count, progress, say, say_json
 from sessiontail.drivers.correct.errands import Waiting
 from sessiontail.drivers.correct.forget import Doomed, Plan, forget, plan_forgetting
 from sessiontail.drivers.selection import Selection
 from sessiontail.errors import SettingsError
+from sessiontail.model import short_id
 from sessiontail.policy.content import shorten
 from sessiontail.settings.profile import Profile
 

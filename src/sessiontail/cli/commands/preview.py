@@ -9,6 +9,7 @@ from sessiontail.drivers.retain.backlog import Backlog, Entry, Scope, gather, it
 from sessiontail.drivers.selection import Selection
 from sessiontail.ledger import Ledger, scratch_ledger
 from sessiontail.pipeline.sources import Sources
+from sessiontail.policy.routing import Router
 from sessiontail.settings.profile import Profile
 
 
@@ -63,7 +64,7 @@ def _say_backlog(backlog: Backlog, ledger: Ledger, profile: Profile, scope: Scop
         or backlog.files == 1 == len(scope.sources.named)
     ):
         for entry in entries:
-            _say_lines(entry, ledger)
+            _say_lines(entry, ledger, Router(profile, ledger.documents.find))
     if entries:
         _say_table(entries, handles(ledger.documents.ids()))
     say(f"\n{reports.size_of(backlog)}" if entries else "Nothing new to retain.")
@@ -80,8 +81,9 @@ def _say_table(entries: list[Entry], names: dict[str, str]) -> None:
     table(["SESSION", "PROJECT", "TITLE", "BANK", "NEW", "TOKENS"], rows, uncut=[0])
 
 
-def _say_lines(entry: Entry, ledger: Ledger) -> None:
+def _say_lines(entry: Entry, ledger: Ledger, router: Router) -> None:
     say(entry.document.id, bold=True)
-    for line in ledger.lines.of(entry.document.number)[entry.known :]:
-        prose(line.content, f"{line.role:>9}  ")
+    for index, line in router.permitted(ledger.lines.of(entry.document.number)).items():
+        if index >= entry.known:
+            prose(line.content, f"{line.role:>9}  ")
     say()

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 _LOOK_UP_SECONDS = 0.05  # between two looks at the folders, however busy they or we are
 _RECONSIDER_SECONDS = 10
-_LARGE_BACKLOG = 500  # sessions
+_LARGE_BACKLOG = 2000  # messages
 _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 _Notice = tuple[str, dict[str, str]]
@@ -110,9 +110,10 @@ class _Service:
                     _look(reader, watcher, wait=False)
                     looked_at = time.monotonic()
                 yield
-            if sum(bool(counts["lines"]) for counts in reader.tally.values()) >= _LARGE_BACKLOG:
+            messages = sum(counts["lines"] for counts in reader.tally.values())
+            if messages >= _LARGE_BACKLOG:
                 return
-            if messages := sum(counts["lines"] for counts in reader.tally.values()):
+            if messages:
                 # Whoever watches wants a sign of life. A journal would fill up with them.
                 (log.info if sys.stderr.isatty() else log.debug)("archived", messages=messages)
             reader.tally.clear()

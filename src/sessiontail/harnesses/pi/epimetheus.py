@@ -20,7 +20,8 @@ def epimetheus_wish(entry: Entry) -> Wish:
     try:
         meta = msgspec.json.decode(entry.data or b"{}", type=_Meta)
     except msgspec.ValidationError:
-        return Wish(at=at, held="its epimetheus entry cannot be read; `mark --retain` sends it")
+        why = "its epimetheus entry cannot be read; `mark --session ID --retain` sends it"
+        return Wish(at=at, held=why)
     return Wish(
         at=at,
         held="not retained, as chosen in epimetheus" if meta.retained is False else None,
