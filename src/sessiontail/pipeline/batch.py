@@ -23,8 +23,8 @@ from sessiontail.policy.content import redactor_for
 from sessiontail.settings.profile import Profile
 from sessiontail.watch.sweep import Found
 
-BATCH_BYTES = 64 * 1024 * 1024  # for as much, other writers wait a fraction of a second
-_MOST_SLICES = 400
+BATCH_BYTES = 32 * 1024 * 1024  # for as much, other writers wait a fraction of a second
+_MOST_SLICES = 200
 
 
 class Parsed(NamedTuple):

@@ -23,7 +23,7 @@ from sessiontail.watch.sweep import Found, look_at
 
 _UNDATED = "9999"  # sorts last
 _DEEPEST_ANCESTRY = 100
-_Age = tuple[str, int, int]
+_Age = tuple[str, int, int, str]  # when it was born, made and changed; then its path
 
 
 class Reader:
@@ -37,8 +37,8 @@ class Reader:
         self._nearby = Nearby(sources)
         self._noticed: dict[str, Found] = {}
         self._waiting: dict[str, tuple[Found, Survey]] = {}
-        self._oldest_first: list[tuple[_Age, str]] = []
-        self._by_session: defaultdict[str | None, set[str]] = defaultdict(set)
+        self._oldest_first: list[_Age] = []
+        self._by_session: defaultdict[str | None, list[str]] = defaultdict(list)
         self._grown: list[str] = []
         self._open: set[str] = set()
 
@@ -104,8 +104,8 @@ class Reader:
             self._waiting.pop(found.path, None)
             return
         self._waiting[found.path] = found, what
-        self._by_session[what.session_id].add(found.path)
-        heapq.heappush(self._oldest_first, (_age(found, what), found.path))
+        self._by_session[what.session_id].append(found.path)
+        heapq.heappush(self._oldest_first, _age(found, what))
         if what.unread is not None and what.unread <= SLICE_BYTES:
             self._grown.append(found.path)
 
@@ -135,7 +135,7 @@ class Reader:
         for found in files:
             if found.path not in self._open:
                 self._enqueue(found)
-        unread = (self._by_session.get(session_id, set()) | {f.path for f in files}) - self._open
+        unread = {*self._by_session.get(session_id, ()), *(f.path for f in files)} - self._open
         waiting = [self._waiting[path] for path in unread if path in self._waiting]
         return [found.path for found, _ in sorted(waiting, key=lambda job: _age(*job))]
 
@@ -164,4 +164,4 @@ def _age(found: Found, what: Survey) -> _Age:
     """The file's own times order a parent and a fork that say nothing to tell them apart."""
     changed = found.stamp.mtime_ns
     made = min(birth_ns(found.path) or changed, changed)  # a restored file keeps only `changed`
-    return what.born or _UNDATED, made, changed
+    return what.born or _UNDATED, made, changed, found.path

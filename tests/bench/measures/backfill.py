@@ -52,7 +52,7 @@ def measure(bench):
     yield _memory(home, size, first, f"; agentsview {peers_first.megabytes:.0f} MB")
     yield from _nothing_new(bench, home, ours, peer)
     if bench.options.tenfold:
-        yield from _tenfold(bench, size * 10, first)
+        yield from _tenfold(bench, size * 10, first, loop)
 
 
 def _memory(home, size, cost, beside=""):
@@ -80,13 +80,15 @@ def _nothing_new(bench, home, ours, peer):
     yield Figure("Session files that it opens", len(opened), 0, "")
 
 
-def _tenfold(bench, size, smaller):
+def _tenfold(bench, size, smaller, smaller_loop):
     home = bench.year(size)
+    bench.python(home, "-c", _LOOP.format(_FLOOR)).run()  # brings the files into the page cache
+    loop = bench.python(home, "-c", _LOOP.format(_JSON)).run()
     cost = (ours := bench.sessiontail(home)).run("backfill")
     truth.check(home, ours.state)
     yield Figure(
         f"CPU of a first backfill of {size} MB, over that of a tenth",
         *(cost.cpu / smaller.cpu, 11, "x"),
-        f"{cost.cpu:.1f} s ({cost.wall:.0f} s wall)",
+        f"{cost.cpu:.1f} s ({cost.wall:.0f} s wall); the loop {loop.cpu / smaller_loop.cpu:.1f}x",
     )
     yield _memory(home, size, cost)
