@@ -3,7 +3,7 @@
 import heapq
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from sessiontail.host.birth import birth_ns
 from sessiontail.ledger import Ledger
@@ -73,7 +73,9 @@ class Reader:
             yield from self._catch_up()
             if not self._waiting:
                 continue
-            path = heapq.heappop(self._oldest_first)[-1]
+            born, _, _, path = heapq.heappop(self._oldest_first)
+            if self._born_after(path, born):  # it has a later turn by now
+                continue
             for size in self._read(path):
                 yield size
                 # A live session does not wait for a huge file, or for a year of history.
@@ -103,11 +105,14 @@ class Reader:
         if not (what := self._intake.survey(found)):
             self._waiting.pop(found.path, None)
             return
-        self._waiting[found.path] = found, what
+        self._wait(found, what)
         self._by_session[what.session_id].append(found.path)
-        heapq.heappush(self._oldest_first, _age(found, what))
         if what.unread is not None and what.unread <= SLICE_BYTES:
             self._grown.append(found.path)
+
+    def _wait(self, found: Found, what: Survey) -> None:
+        self._waiting[found.path] = found, what
+        heapq.heappush(self._oldest_first, _age(found, what))
 
     def _read(self, path: str) -> Iterator[int]:
         if path not in self._waiting:
@@ -118,11 +123,33 @@ class Reader:
         for piece in self._intake.read(found, what):
             relatives = piece.relatives() - seen if len(self._open) < _DEEPEST_ANCESTRY else set()
             seen |= relatives
-            for session_id in sorted(relatives):
-                for relative in self._unread_files(what.adapter.name, session_id):
-                    yield from self._read(relative)
+            can_wait = piece.after_line == 0
+            if born := (yield from self._read_relatives(relatives, what, can_wait)):
+                self._wait(found, what._replace(born=born))
+                break
             yield piece.size
         self._open.remove(path)
+
+    def _read_relatives(
+        self, session_ids: set[str], what: Survey, can_wait: bool
+    ) -> Generator[int, None, str | None]:
+        """Returns the birth of one that has to keep its turn, if any.
+
+        A fork may bear the date of the history that it copied. Its parent must not go early
+        with it: that one may itself have copied, without saying so, from a file in between.
+        """
+        for session_id in sorted(session_ids):
+            for path in self._unread_files(what.adapter.name, session_id):
+                if not (can_wait and self._born_after(path, what.born)):
+                    yield from self._read(path)
+                if can_wait and (born := self._born_after(path, what.born)):
+                    return born
+        return None
+
+    def _born_after(self, path: str, other: str | None) -> str | None:
+        """The birth of a file that still waits, if it is the later one."""
+        born = self._waiting[path][1].born if path in self._waiting else None
+        return born if born and other and born > other else None
 
     def _unread_files(self, harness: str, session_id: str) -> list[str]:
         """Also those that nobody has noticed: a writer may send no events, or lie outside PATH."""

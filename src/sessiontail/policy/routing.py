@@ -132,7 +132,7 @@ class Router:
                 return None
             if rule.require_context:
                 place = f"rules[{self._settings.rules.index(rule)}]"
-                return f"{place} requires extra context; give it with `mark --session ID --context TEXT`"
+                return f"{place} requires extra context: `mark --session ID --context TEXT`"
         return None
 
     def _matching(self, lineage: Sequence[Document]) -> list[Rule]:
