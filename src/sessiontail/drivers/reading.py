@@ -13,6 +13,7 @@ def read_files(
     ledger: Ledger, profile: Profile, sources: Sources, progress: Progress
 ) -> tuple[set[str], Tally]:
     """Brings the archive up to date. Returns the paths that were found, and what was new."""
+    ledger.enlarge_cache()
     reader, found = Reader(ledger, profile, sources), list(sweep(sources.roots))
     left = sum(file.stamp.size for file in reader.notice(found))
     with progress("Reading", left) as advance:

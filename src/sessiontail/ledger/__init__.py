@@ -36,6 +36,10 @@ class Ledger:
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self.connection)
 
+    def enlarge_cache(self) -> None:
+        """To 8 MB, for the pages that one batch changes. An idle service has no use for that."""
+        self.connection.execute("PRAGMA cache_size = -8000")
+
     def scrub(self) -> None:
         database.scrub(self.connection)
 

@@ -14,7 +14,6 @@ from sessiontail.ledger.words import spaced
 FILE_NAME = "ledger.sqlite3"
 _APPLICATION_ID = int.from_bytes(b"stal")
 _PATIENCE_SECONDS = 120
-_CACHE_KB = 8000  # for the pages that one batch changes
 _TEMPORARY = ""  # SQLite's name for a private database, which spills to an unlinked file
 
 
@@ -125,7 +124,6 @@ def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
     # Under NORMAL, a power cut could undo the record of a delivery that the server has taken.
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
-    connection.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
     if current:
         return
     with transaction(connection):

@@ -44,7 +44,7 @@ class Keys:
         return owned
 
     def save(self, claims: Mapping[int, Claim]) -> None:
-        by_owner = defaultdict[int, list[int]](list)
+        by_owner = defaultdict[int, list[int]](list)  # negative while held back
         for claim, keys in groupby(claims, key=claims.__getitem__):
             by_owner[claim.document if claim.archived else -claim.document] += keys
         self._db.execute(

@@ -20,20 +20,12 @@ class Lines:
         query = f"SELECT coalesce(max(id), ?1 << 32) + 1 FROM lines WHERE {_OF_DOCUMENT}"
         firsts = {n: self._db.execute(query, [n]).fetchone()[0] for n in sorted(lines)}
         self._db.executemany(
-            "INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''))",  # None is slow to bind
-            [
-                (
-                    id,
-                    document,
-                    line.role,
-                    line.content,
-                    line.timestamp,
-                    line.key,
-                    line.ancestor or "",
-                )
+            "INSERT INTO lines VALUES (?1, ?1 >> 32, ?2, ?3, ?4, ?5, nullif(?6, ''))",
+            (  # None is slow to bind
+                (id, line.role, line.content, line.timestamp, line.key, line.ancestor or "")
                 for document, first in firsts.items()
                 for id, line in enumerate(lines[document], first)
-            ],
+            ),
         )
         self._db.execute(
             f"""INSERT INTO search (rowid, words)

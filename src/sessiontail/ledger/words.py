@@ -18,6 +18,6 @@ _ASCII = bytes(range(128))
 
 
 def spaced(text: str) -> str:
-    # These are few, and so far quicker to search.
+    # Searching only what is not ASCII takes less than half the time.
     others = text.encode(errors="replace").translate(None, _ASCII).decode()
     return _RUN.sub(lambda run: f" {' '.join(run[0])} ", text) if _RUN.search(others) else text

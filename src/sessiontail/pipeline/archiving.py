@@ -45,9 +45,11 @@ class Archiving:
         for run in sorted(runs, key=lambda run: run.copied_from is not None):
             self._settle(run)
         for run in runs:
-            is_alike = not run.copied_from and self._gains.are_new(run.keys)
-            for judged_together in [run] if is_alike else run.singles():
-                self._take(judged_together)
+            if not run.copied_from and self._gains.are_new(run.keys):
+                self._take(run)
+            else:  # each may have an owner already, or change what holds for the next
+                for single in run.singles():
+                    self._take(single)
         self._write(file)
         for session in piece.sessions:
             if session.ended:

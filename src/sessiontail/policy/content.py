@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import NamedTuple
 
 from sessiontail.model import Kind, Line, Message, Part, Role
@@ -19,6 +18,7 @@ _TELLING_ARGUMENTS = (
     *("description", "task_name", "i", "skill", "command", "cmd", "pattern", "query", "url"),
     *("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path"),
 )
+_RANKS = {name: rank for rank, name in enumerate(_TELLING_ARGUMENTS)}
 _ROLES: dict[Kind, Role] = {
     "user": "user",
     "assistant": "assistant",
@@ -103,15 +103,11 @@ def _words(part: Part) -> str:
 def _call(part: Part, is_brief: bool) -> str:
     arguments = part.arguments or part.text
     if is_brief and isinstance(arguments, dict):
-        detail = " | ".join(map(_flat, map(arguments.get, _telling(*arguments))))
+        names = sorted(_RANKS.keys() & arguments.keys(), key=_RANKS.__getitem__)
+        detail = " | ".join([_flat(arguments[name]) for name in names])
     else:
         detail = _flat(arguments)
     return f"{part.tool or 'tool'}({without_injected(detail)})"
-
-
-@lru_cache(maxsize=256)  # a tool's calls all name the same few
-def _telling(*names: str) -> list[str]:
-    return [name for name in _TELLING_ARGUMENTS if name in names]
 
 
 def _flat(value: object) -> str:

@@ -7,6 +7,7 @@ from sessiontail.watch.observer import Observer
 from sessiontail.watch.sweep import Folders, Found, Root, look_at, sweep
 
 _POLL_SECONDS = 2  # for recent files: some systems are silent while a writer keeps a file open
+_IDLE_POLL_SECONDS = 5  # with no recent file, only for folders that appear
 _RECENT_SECONDS = 3600
 _MOST_RECENT = 256
 _SWEEP_SECONDS = (2, 300)  # the least and the most
@@ -21,7 +22,7 @@ class Watcher:
         self._observer = Observer(roots)
         self._recent: dict[str, float] = {}
         self._folders = Folders()
-        self._next_poll = self._next_glance = self._next_sweep = 0.0
+        self._last_poll = self._next_glance = self._next_sweep = 0.0
         self._observer.mend()
         self.last_sweep: float | None = None
 
@@ -31,9 +32,11 @@ class Watcher:
 
     def look(self, *, wait: bool) -> Iterable[Found]:
         """With `wait`, it returns at the next event or poll."""
-        paths = self._observer.wait(self._next_poll - time.monotonic() if wait else 0)
-        if (now := time.monotonic()) >= self._next_poll:
-            self._next_poll = now + _POLL_SECONDS
+        poll = self._last_poll + (_POLL_SECONDS if self._recent else _IDLE_POLL_SECONDS)
+        due = min(poll, self._next_sweep)
+        paths = self._observer.wait(due - time.monotonic() if wait else 0)
+        if (now := time.monotonic()) >= due:
+            self._last_poll = now
             if self._observer.mend() or now >= self._next_sweep or self._glance(now):
                 return self._sweep()
             paths |= self._recent.keys()

@@ -24,11 +24,10 @@ def own_name(file: SessionFile, thread: str, parent: str | None) -> str | None:
     return None if name and parent and name == _latest(index, parent) else name
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=64)
 def _index_for(folder: PurePath) -> PurePath | None:
-    if folder.name in FOLDERS:
-        return folder.with_name("session_index.jsonl")
-    return _index_for(folder.parent) if folder.name else None
+    root = next((each for each in (folder, *folder.parents) if each.name in FOLDERS), None)
+    return root and root.with_name("session_index.jsonl")
 
 
 def _latest(index: bytes, thread: str) -> str | None:
