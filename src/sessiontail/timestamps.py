@@ -12,7 +12,7 @@ def normal(value: object) -> str | None:
     try:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
-            is_normal = len(value) == 24 and value[4:20:3] == "--T::." and value[23] == "Z"
+            is_normal = value[4:20:3] == "--T::." and value[20:23].isdigit() and value[23:] == "Z"
             text = value if is_normal else of(moment)
         elif isinstance(value, int | float):
             seconds = value / 1000 if value > _MILLISECONDS_FROM else value

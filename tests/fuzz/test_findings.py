@@ -71,3 +71,7 @@ def test_a_warm_up_within_a_run_counts_wherever_reading_paused():
     resumed = ADAPTERS["claude-code"].parser(file, parser.save())
 
     assert parser.feed(prompt("2", "Warmup")) == resumed.feed(prompt("2", "Warmup")) != []
+
+
+def test_a_time_that_only_looks_normal_is_written_anew():
+    assert timestamps.normal("2026-03-01T09:00:00.1Z\0Z") in (None, "2026-03-01T09:00:00.100Z")

@@ -18,6 +18,7 @@ from sessiontail.watch.watcher import Watcher
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     monkeypatch.setattr(module, "_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(module, "_IDLE_POLL_SECONDS", 0.02)
     monkeypatch.setattr(module, "_SWEEP_SECONDS", (3600, 3600))
     return tmp_path / "sessions"
 

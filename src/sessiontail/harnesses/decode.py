@@ -91,6 +91,7 @@ def text_of(content: msgspec.Raw) -> str:
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
+# Given a type instead, msgspec would work it out anew for each call.
 _decoder: Callable[[type], msgspec.json.Decoder[object]] = cache(msgspec.json.Decoder)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import msgspec
+
 from sessiontail.errors import LedgerError
 from sessiontail.ledger.migrations import MIGRATIONS
 from sessiontail.ledger.words import spaced
@@ -58,6 +60,11 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
             if str(error) == "user-defined function raised exception":
                 raise KeyboardInterrupt from None
             raise
+
+
+def as_json(value: object) -> str:
+    """For `json_each`, by which one statement takes any number of values."""
+    return msgspec.json.encode(value).decode()
 
 
 def is_failure(error: Exception) -> bool:

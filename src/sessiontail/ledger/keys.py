@@ -7,6 +7,8 @@ from itertools import groupby
 
 import msgspec
 
+from sessiontail.ledger.database import as_json
+
 _MOST_RECENT_KEYS = 200_000
 
 
@@ -29,7 +31,7 @@ class Keys:
             """SELECT value, document, archived FROM json_each(?1) JOIN keys ON keys.key = value
             UNION ALL SELECT value, document, archived
             FROM json_each(?1) JOIN recent_keys ON recent_keys.key = value""",
-            [_as_json(sorted(keys))],
+            [as_json(sorted(keys))],
         )
         return {key: Claim(document, archived) for key, document, archived in rows}
 
@@ -39,7 +41,7 @@ class Keys:
                 SELECT * FROM keys WHERE key NOT IN (SELECT key FROM recent_keys)
                 UNION ALL SELECT * FROM recent_keys
             ) WHERE document IN (SELECT value FROM json_each(?))"""
-        for document, key in self._db.execute(query, [_as_json([*owned])]):
+        for document, key in self._db.execute(query, [as_json([*owned])]):
             owned[document].append(key)
         return owned
 
@@ -50,12 +52,8 @@ class Keys:
         self._db.execute(
             """REPLACE INTO recent_keys SELECT keys.value, abs(owner.key), owner.key + 0 > 0
             FROM json_each(?) AS owner, json_each(owner.value) AS keys""",
-            [_as_json(by_owner)],
+            [as_json(by_owner)],
         )
         if self._db.execute("SELECT count(*) FROM recent_keys").fetchone()[0] > _MOST_RECENT_KEYS:
             self._db.execute("REPLACE INTO keys SELECT * FROM recent_keys")
             self._db.execute("DELETE FROM recent_keys")
-
-
-def _as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

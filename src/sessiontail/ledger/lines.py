@@ -3,8 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Mapping
 
-import msgspec
-
+from sessiontail.ledger.database import as_json
 from sessiontail.model import Line
 
 _OF_DOCUMENT = "id BETWEEN ?1 << 32 AND (?1 << 32) + 0xFFFFFFFF"
@@ -31,7 +30,7 @@ class Lines:
             f"""INSERT INTO search (rowid, words)
             SELECT lines.id, iif({_IS_ASCII}, content, spaced(content))
             FROM json_each(?) CROSS JOIN lines ON lines.id BETWEEN value AND value | 0xFFFFFFFF""",
-            [msgspec.json.encode(list(firsts.values())).decode()],
+            [as_json([*firsts.values()])],
         )
 
     def remove(self, document: int) -> None:
@@ -49,7 +48,7 @@ class Lines:
         """The documents with lines that were copied from one of these."""
         query = """SELECT DISTINCT document FROM lines
             WHERE ancestor IN (SELECT value FROM json_each(?))"""
-        rows = self._db.execute(query, [msgspec.json.encode([*ancestors]).decode()])
+        rows = self._db.execute(query, [as_json([*ancestors])])
         return [document for (document,) in rows]
 
     def opening(self, document: int) -> str | None:

@@ -140,10 +140,11 @@ class Reader:
         """
         for session_id in sorted(session_ids):
             for path in self._unread_files(what.adapter.name, session_id):
-                if not (can_wait and self._born_after(path, what.born)):
+                while path in self._waiting:  # it may go back to wait for a parent of its own
+                    is_its_own = self._waiting[path][1].session_id == session_id  # no subagent's
+                    if can_wait and is_its_own and (born := self._born_after(path, what.born)):
+                        return born
                     yield from self._read(path)
-                if can_wait and (born := self._born_after(path, what.born)):
-                    return born
         return None
 
     def _born_after(self, path: str, other: str | None) -> str | None:

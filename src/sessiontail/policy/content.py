@@ -11,7 +11,7 @@ from sessiontail.policy.redact import Redactor
 from sessiontail.settings.profile import Profile
 from sessiontail.settings.schema import Content
 
-_LONGEST_BRIEF = 200
+_LONGEST_BRIEF = 200  # so short that it fits one line, however it is escaped
 _DEEPEST_ARGUMENT = 20
 # What a call was for and what it touched. Never a file's body or a subagent's prompt.
 _TELLING_ARGUMENTS = (

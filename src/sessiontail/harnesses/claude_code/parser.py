@@ -111,8 +111,7 @@ class ClaudeCodeParser(Parser[State]):
             return []
         record.cwd = state.cwd = record.cwd or state.cwd
         state.id, state.leaf = id, record.uuid
-        if record.team_name:
-            state.teammate = record.teammate or state.teammate
+        state.teammate = record.teammate or state.teammate
         events = [] if state.created_at else self._open(record, timestamp)
         if record.type == "user":
             events += self._user(entry)

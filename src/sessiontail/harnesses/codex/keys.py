@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from sessiontail.harnesses.codex.items import Said
 
-_BLANK = blake2b(digest_size=8)  # a copy is quicker to make
 _PAGE_SIZE = 32
 _SHORTEST_RANDOM_ID = 20  # some model servers just count: call_0, call_1
 
@@ -71,6 +70,4 @@ def _by_id(said: Said) -> list[str]:
 
 
 def _digest(text: str) -> str:
-    digest = _BLANK.copy()
-    digest.update(text.encode())
-    return digest.hexdigest()
+    return blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,8 +1,5 @@
 """Threads' names, which Codex appends to one index beside its session folders."""
 
-from functools import lru_cache
-from pathlib import PurePath
-
 from msgspec import Struct
 
 from sessiontail.harnesses.adapter import SessionFile
@@ -18,16 +15,10 @@ class _Entry(Struct):
 
 def own_name(file: SessionFile, thread: str, parent: str | None) -> str | None:
     """The thread's latest name, unless it merely took over its parent's."""
-    path = _index_for(file.path.parent)
-    index = file.sidecar(path) if path else b""
+    root = next((folder.parent for folder in file.path.parents if folder.name in FOLDERS), None)
+    index = file.sidecar(root / "session_index.jsonl") if root else b""
     name = _latest(index, thread)
     return None if name and parent and name == _latest(index, parent) else name
-
-
-@lru_cache(maxsize=64)
-def _index_for(folder: PurePath) -> PurePath | None:
-    root = next((each for each in (folder, *folder.parents) if each.name in FOLDERS), None)
-    return root and root.with_name("session_index.jsonl")
 
 
 def _latest(index: bytes, thread: str) -> str | None:

@@ -12,7 +12,7 @@ from sessiontail.harnesses.adapter import Parser, remember
 from sessiontail.harnesses.codex import items, names, prompts, records, thread
 from sessiontail.harnesses.codex.items import Said
 from sessiontail.harnesses.codex.keys import Keys
-from sessiontail.harnesses.codex.records import Envelope, Item, ItemLine, Line, NoticeLine
+from sessiontail.harnesses.codex.records import Envelope, Enveloped, Item, ItemLine, NoticeLine
 from sessiontail.harnesses.codex.thread import Thread
 from sessiontail.harnesses.decode import UUID
 from sessiontail.model import Event, Inherited, Message, Parent, Session
@@ -102,7 +102,7 @@ class CodexParser(Parser[State]):
                     return [*self.release(), replace(self._session, name=notice.thread_name)]
         return ()
 
-    def _item(self, line: Line, item: Item | None) -> Sequence[Event]:
+    def _item(self, line: Enveloped, item: Item | None) -> Sequence[Event]:
         state = self.state
         if not (item and item.type in records.KNOWN and (own := state.thread or self._unheaded())):
             return ()
@@ -130,8 +130,7 @@ class CodexParser(Parser[State]):
             said = items.reply(item)
         else:
             return ()
-        earlier, self._held = self._held, ()
-        events = self._events(own, line, said, turn, author)
+        earlier, events = self.release(), self._events(own, line, said, turn, author)
         if item.role == "assistant" and not (state.echoed or state.bare):
             self._held, events = events, []
         if item.role or said.sort == "result":
@@ -149,7 +148,7 @@ class CodexParser(Parser[State]):
         return [*earlier, *self._events(own, line, said, turn, own.author(turn, line.ordinal))]
 
     def _events(
-        self, own: Thread, line: Line, said: Said, turn: str | None, author: str | None
+        self, own: Thread, line: Enveloped, said: Said, turn: str | None, author: str | None
     ) -> list[Event]:
         state, session = self.state, self._session
         time = timestamps.normal(line.timestamp) or state.time or session.started_at or EPOCH
@@ -166,7 +165,7 @@ class CodexParser(Parser[State]):
         if not said.parts:
             return events
         if session.upkeep:  # it may share a turn with its parent, and must not claim its words
-            keys = _apart(keys, session)
+            keys = tuple(f"{session.id}:{key}" for key in keys)
         events.append(Message(session, keys, time, said.parts))
         return [*events, Inherited(source)] if source else events
 
@@ -198,10 +197,6 @@ class CodexParser(Parser[State]):
         session = self.state.thread.session
         parent = session.parent.id if session.parent else None
         return replace(session, name=names.own_name(self.file, session.id, parent))
-
-
-def _apart(keys: tuple[str, ...], session: Session) -> tuple[str, ...]:
-    return tuple(f"{session.id}:{key}" for key in keys)
 
 
 def _turn(turn_id: object) -> str | None:

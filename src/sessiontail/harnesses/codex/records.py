@@ -90,7 +90,7 @@ class NoticeLine(Struct, gc=False, tag="event_msg"):
     payload: Notice
 
 
-Line = Envelope | ItemLine
+Enveloped = Envelope | ItemLine
 
 CALLS = frozenset(
     {
@@ -133,7 +133,7 @@ def item(payload: Raw | bytes) -> Item | None:
         return None
 
 
-def is_compaction_output(line: Line) -> bool:
+def is_compaction_output(line: Enveloped) -> bool:
     """A summary dressed as a reply. The `compacted` line after it has the same text."""
     marks = _marks(line.metadata) if line.metadata else None
     return bool(marks and marks.compaction_output)
