@@ -15,6 +15,6 @@ class Figure(NamedTuple):
         return self.value <= self.most
 
     def __str__(self):
-        value, most = (f"{round(n, 2):g}{self.unit}" for n in (self.value, self.most))
+        value, most = (f"{float(f'{n:.3g}'):g}{self.unit}" for n in (self.value, self.most))
         line = f"  {'ok' if self.is_met else 'MISSED':6}  {self.name}: {value} (at most {most})"
         return f"{line}\n{'':10}{self.detail}" if self.detail else line
