@@ -13,6 +13,7 @@ from rig.manager import FakeManager
 from rig.relay import Relay
 from rig.server.instance import Instance
 from rig.throwaway import throwaway_server
+from rig.traces import own_word
 
 INHERITED = ("PATH", "TMPDIR", "PYTEST_CURRENT_TEST")
 
@@ -47,6 +48,11 @@ def machine(home):
 @pytest.fixture
 def manager(home):
     return FakeManager(home)
+
+
+@pytest.fixture
+def word():
+    return own_word()
 
 
 @pytest.fixture(scope="session")

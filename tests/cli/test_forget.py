@@ -10,16 +10,11 @@ import pytest
 
 from rig.relay import RETAIN, Relay
 from rig.sessions import PiSession, said_in
-from rig.traces import in_state, on_server, own_word
+from rig.traces import in_state, on_server
 from rig.waiting import PATIENCE, wait_until
 from sessiontail.drivers import delivering
 
 CORPUS = Path(__file__).parents[1] / "corpus"
-
-
-@pytest.fixture
-def word():
-    return own_word()
 
 
 @pytest.fixture

@@ -4,16 +4,11 @@ from pathlib import Path
 import pytest
 
 from rig.sessions import PiSession, said_in
-from rig.traces import extractions, in_state, own_word
+from rig.traces import extractions, in_state
 from rig.waiting import wait_until
 
 CORPUS = Path(__file__).parents[1] / "corpus"
 OPT_IN = {"match": {}, "retain": False}
-
-
-@pytest.fixture
-def word():
-    return own_word()
 
 
 @pytest.fixture

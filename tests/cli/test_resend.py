@@ -6,14 +6,9 @@ import pytest
 from rig.machine import Machine
 from rig.relay import ANSWER_LOST, REQUEST_LOST, RETAIN
 from rig.sessions import PiSession, said_in
-from rig.traces import extractions, in_state, on_server, own_word
+from rig.traces import extractions, in_state, on_server
 
 MARK = "[REDACTED:custom]"
-
-
-@pytest.fixture
-def word():
-    return own_word()
 
 
 @pytest.fixture

@@ -17,6 +17,11 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
     archived: bool
 
 
+def claim_on(keys: Iterable[int], claims: Mapping[int, Claim]) -> Claim | None:
+    """A message's, which is that of the first of its keys that has one."""
+    return next(filter(None, map(claims.get, keys)), None)
+
+
 class Keys:
     """Keys go to SQLite as one JSON text, since each statement journals every page it changes.
 

@@ -4,7 +4,6 @@ Scoring every line with "the" in it would take seconds. So sessions are read fro
 in rounds of a few thousand hits. A rare query takes one round; for a common one, one is enough.
 """
 
-import json
 import math
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from sessiontail.ledger.database import as_json
 from sessiontail.ledger.query import Query
 from sessiontail.model import Document
 
@@ -96,7 +96,7 @@ def _groups(db: sqlite3.Connection, query: Query, batch: list[int]) -> Iterator[
     likes = {f"like{n}": like for n, like in enumerate(query.likes)}
     statement = _BY_INDEX if query.expression else _BY_READING
     statement += "".join(f" AND content LIKE :{name} ESCAPE '\\'" for name in likes)
-    values = {"documents": json.dumps(batch), "first": batch[0], "last": batch[-1]}
+    values = {"documents": as_json(batch), "first": batch[0], "last": batch[-1]}
     rows = db.execute(statement, values | likes | {"words": query.expression})
     hits = (hit for hit in map(Hit._make, rows) if query.confirms(hit.text))
     for _, group in groupby(hits, attrgetter("document")):

@@ -7,7 +7,7 @@ from operator import attrgetter
 from sessiontail.differ.ownership import judge
 from sessiontail.differ.runs import Run
 from sessiontail.ledger import Ledger
-from sessiontail.ledger.keys import Claim
+from sessiontail.ledger.keys import Claim, claim_on
 from sessiontail.model import Document, Line, Message
 from sessiontail.pipeline.gains import Gains
 from sessiontail.pipeline.parsing import Slice
@@ -61,13 +61,13 @@ class Archiving:
         for single in run.singles():
             if document.started_at is not None:
                 return
-            [message], claim = single.messages, self._gains.claim_on(single.keys)
+            [message], claim = single.messages, claim_on(single.keys, self._gains.claims)
             if message.parts and not (claim and (claim.archived or self._is_settled(claim))):
                 self._roster.settle(document, message)
 
     def _take(self, run: Run) -> None:
         roster, gains, count = self._roster, self._gains, len(run.messages)
-        holder, claim = roster.of(run.session), gains.claim_on(run.keys)
+        holder, claim = roster.of(run.session), claim_on(run.keys, gains.claims)
         self._in_file.add(holder.number)
         if claim and claim.archived:
             if claim.document != holder.number:

@@ -24,9 +24,6 @@ class Gains:
     def are_new(self, keys: list[int]) -> bool:
         return len(set(keys)) == len(keys) and self.claims.keys().isdisjoint(keys)
 
-    def claim_on(self, keys: list[int]) -> Claim | None:
-        return next(filter(None, map(self.claims.get, keys)), None)
-
     def record(self, keys: list[int], claim: Claim) -> None:
         claims = dict.fromkeys(keys, claim)
         self.claims |= claims

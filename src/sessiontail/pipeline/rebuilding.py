@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sessiontail.errors import UnreadableError
 from sessiontail.harnesses.adapter import Adapter
 from sessiontail.ledger import Ledger
+from sessiontail.ledger.keys import claim_on
 from sessiontail.model import Document, Line, document_id
 from sessiontail.pipeline.parsing import Slice, slices
 from sessiontail.pipeline.sources import Sources
@@ -92,7 +93,7 @@ class Rebuilder:
         runs = piece.runs(adapter.name)
         claims = self._ledger.keys.claims([key for run in runs for key in run.keys])
         for _, copied_from, _, [message], keys in (s for run in runs for s in run.singles()):
-            claim = next(filter(None, map(claims.get, keys)), None)
+            claim = claim_on(keys, claims)
             if not (claim and claim.archived and claim.document in self._wanted and message.parts):
                 continue
             ancestor = copied_from and document_id(adapter.name, copied_from)

@@ -7,7 +7,7 @@ import pytest
 
 from rig import peers
 from rig.sessions import PiSession, said_in
-from rig.traces import in_state, own_word
+from rig.traces import in_state
 from rig.web import Response
 
 CORPUS = Path(__file__).parents[2] / "corpus"
@@ -18,11 +18,6 @@ def _busy_server(gateway, server, monkeypatch):
     """It works through its operations before it lists them."""
     tasks = server._tasks
     monkeypatch.setattr(server, "_tasks", lambda *args: server.work() or tasks(*args))
-
-
-@pytest.fixture
-def word():
-    return own_word()
 
 
 @pytest.fixture

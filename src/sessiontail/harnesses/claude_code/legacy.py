@@ -22,7 +22,7 @@ class SecondKeys:
 
     def push(self, entry: Entry) -> list[Entry]:
         record = entry.record
-        old = (record.version or "")[:2] in ("0.", "1.")
+        old = (record.version or "").startswith(("0.", "1."))
         if not old and not self.held:
             return [entry]
         reply = record.message.id if record.message and entry.is_reply else None

@@ -67,7 +67,7 @@ def typed(text: str) -> str:
 
 
 def prompt_text(record: Record) -> str:
-    return "\n".join([b.text for b in blocks(record) if b.type == "text" and b.text])
+    return "\n".join(b.text for b in blocks(record) if b.type == "text" and b.text)
 
 
 def of_assistant(record: Record, open_calls: dict[str, str]) -> list[Part]:
@@ -76,8 +76,7 @@ def of_assistant(record: Record, open_calls: dict[str, str]) -> list[Part]:
     parts: list[Part] = []
     for block in blocks(record):
         if block.type == "tool_use":
-            report = _report(record, block) if block.name in _REPORTING_TOOLS else None
-            parts.append(report or Part("tool_call", "", block.name, block.input))
+            parts.append(_report(record, block) or Part("tool_call", "", block.name, block.input))
             if block.id and block.name:
                 remember(open_calls, block.id, block.name)
         elif block.thinking:
@@ -129,7 +128,7 @@ def _is_delegate(record: Record) -> bool:
 
 def _report(record: Record, call: Block) -> Part | None:
     """A delegate's conclusion, where it is handed over as a tool's argument."""
-    if _is_delegate(record) and isinstance(call.input, dict):
+    if call.name in _REPORTING_TOOLS and _is_delegate(record) and isinstance(call.input, dict):
         text = call.input.get("message") or call.input.get("content")
         if isinstance(text, str):
             return Part("assistant", text)

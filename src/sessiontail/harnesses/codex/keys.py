@@ -20,6 +20,12 @@ class Tally(Struct, omit_defaults=True):
     page: int = 0
     counts: dict[str, int] = {}
 
+    def count(self, content: str) -> int:
+        if len(self.counts) == _PAGE_SIZE and content not in self.counts:
+            self.page, self.counts = self.page + 1, {}
+        self.counts[content] = self.counts.get(content, 0) + 1
+        return self.counts[content]
+
 
 class Keys(Struct, omit_defaults=True):
     scope: str | None = None  # what the tallies count within: a turn, or else a moment
@@ -57,10 +63,7 @@ class Keys(Struct, omit_defaults=True):
         if said.sort not in self.tallies:
             self.tallies[said.sort] = Tally()
         tally, content = self.tallies[said.sort], _digest(said.identity)
-        count = tally.counts.get(content, 0) + 1
-        if count == 1 and len(tally.counts) == _PAGE_SIZE:
-            tally.page, tally.counts = tally.page + 1, {}
-        tally.counts[content] = count
+        count = tally.count(content)
         return f"{said.sort}:{content}:{tally.page}.{count}"
 
 

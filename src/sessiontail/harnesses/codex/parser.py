@@ -104,7 +104,7 @@ class CodexParser(Parser[State]):
 
     def _item(self, line: Enveloped, item: Item | None) -> Sequence[Event]:
         state = self.state
-        if not (item and item.type in records.KNOWN and (own := state.thread or self._unheaded())):
+        if not (item and item.type in records.KNOWN and (own := self._thread())):
             return ()
         turn = state.turn
         if item.origin and item.origin.turn_id != turn:
@@ -139,7 +139,7 @@ class CodexParser(Parser[State]):
 
     def _compaction(self, line: Envelope, compaction: records.Compaction) -> Sequence[Event]:
         said, earlier, turn = items.summary(compaction), self.release(), self.state.turn
-        if not said.parts or not (own := self.state.thread or self._unheaded()):
+        if not said.parts or not (own := self._thread()):
             return earlier
         summary = said.parts[0].text.strip()
         for reply in earlier:
@@ -181,10 +181,10 @@ class CodexParser(Parser[State]):
         state.keys.apart |= before_prompt
         return [Inherited(own.ancestors[0])] if copy_ends_here else []
 
-    def _unheaded(self) -> Thread | None:
-        if own := thread.named_by(self.file.path):
+    def _thread(self) -> Thread | None:
+        if self.state.thread is None and (own := thread.named_by(self.file.path)):
             self.state.thread, self.state.keys.chain = own, own.session.id
-        return own
+        return self.state.thread
 
     def _learn(self, own: Thread, **facts: object) -> None:
         own.session = replace(own.session, **facts)
