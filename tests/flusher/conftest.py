@@ -1,3 +1,4 @@
+import random
 from types import SimpleNamespace
 
 import pytest
@@ -9,8 +10,10 @@ from rig.simulation import Simulation
 
 
 @pytest.fixture
-def world(machine):
+def world(machine, monkeypatch):
     """A running service, one new session, and a fake server behind a relay."""
+    # The jitter decides whether a test's last round leaves a document parked or in flight.
+    monkeypatch.setattr(random, "random", random.Random(1).random)
     with FakeHindsight() as server, Relay(server.url) as relay, Simulation(machine) as service:
 
         def start(**settings):
